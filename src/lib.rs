@@ -1,0 +1,1 @@
+//! Routes community questions: subjective ones to people, objective ones to factual QA.
