@@ -1,1 +1,12 @@
 //! Routes community questions: subjective ones to people, objective ones to factual QA.
+
+pub mod cli;
+pub mod contract;
+pub mod input;
+pub mod json;
+pub mod model;
+pub mod settings;
+pub mod signals;
+pub mod stored;
+pub mod text;
+pub mod threads;

@@ -1,0 +1,61 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::Context;
+use crate::contract::{Id, Orientation, Route};
+use crate::model::{Evidence, Model};
+use crate::settings::SignalSettings;
+use crate::text::Features;
+use crate::threads::{Thread, ThreadsFile};
+
+/// Classify each thread of a file, and print one line of JSON for each
+#[derive(clap::Args)]
+pub struct Args {
+    /// Threads as JSON Lines, CSV or TSV, gzipped or not; - is standard input
+    file: PathBuf,
+    /// A model file, instead of the built-in model
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// Use the answers and social signals too
+    #[arg(long)]
+    with_answers: bool,
+}
+
+#[derive(Serialize)]
+struct Line {
+    id: Option<Id>,
+    orientation: Orientation,
+    p_subjective: f64,
+    route: Route,
+}
+
+impl Args {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        match self.with_answers {
+            true => self.classify(context, Evidence::of_thread),
+            false => self.classify::<IgnoredAny>(context, Evidence::of_question),
+        }
+    }
+
+    fn classify<A: DeserializeOwned + Default>(
+        &self,
+        Context { settings, bad_lines, .. }: &Context,
+        evidence: impl Fn(&Thread<A>, &Model, &SignalSettings, &mut Features) -> Evidence,
+    ) -> Result<()> {
+        let model = Model::load(self.model.as_deref().or(settings.model.path()))?;
+        let (mut features, mut out) = (Features::default(), super::stdout());
+        for thread in ThreadsFile::open(&self.file, bad_lines)?.threads() {
+            let thread = thread?;
+            let evidence = evidence(&thread, &model, &settings.signals, &mut features);
+            let p_subjective = model.judge(&evidence, &settings.signals).p_subjective;
+            let route = Route::at(p_subjective, settings.routing.threshold);
+            let line = Line { id: thread.id, orientation: Orientation::of(p_subjective), p_subjective, route };
+            crate::json::write_line(&mut out, &line)?;
+        }
+        Ok(out.flush()?)
+    }
+}

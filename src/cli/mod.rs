@@ -1,0 +1,91 @@
+//! The command line: one file per command.
+
+mod classify;
+
+use std::io::{self, BufWriter, StdoutLock};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::input::{BadLines, SomeLinesRefused};
+use crate::settings::Settings;
+
+const AFTER_HELP: &str = "\
+Settings come from the defaults, then --config, then ASKROUTE__SECTION__KEY in the environment, then flags.
+
+Exit codes: 0 success, 1 failure, 2 wrong usage or settings, 3 some lines were refused and the rest were used.";
+
+/// Routes community questions: subjective ones to people, objective ones to factual QA.
+#[derive(Parser)]
+#[command(version, after_help = AFTER_HELP)]
+struct Cli {
+    /// A TOML file of settings
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Kafka brokers, separated by commas [setting: kafka.brokers]
+    #[arg(long, global = true, value_name = "HOST:PORT")]
+    brokers: Option<String>,
+    /// Overrides one setting, as in --set routing.threshold=0.6
+    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    set: Vec<(String, String)>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Classify(classify::Args),
+}
+
+/// What every command gets.
+struct Context {
+    settings: Settings,
+    /// Whether `--brokers` was given.
+    #[allow(dead_code)]
+    brokers_given: bool,
+    bad_lines: BadLines,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let context = match cli.context() {
+        Ok(context) => context,
+        Err(error) => return fail(&error, 2),
+    };
+    let result = match cli.command {
+        Command::Classify(args) => args.run(&context),
+    };
+    match result.and_then(|()| Ok(context.bad_lines.verdict()?)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => fail(&error, if error.is::<SomeLinesRefused>() { 3 } else { 1 }),
+    }
+}
+
+impl Cli {
+    fn context(&self) -> Result<Context> {
+        let mut flags: Vec<_> = self.set.iter().map(|(key, value)| (key.as_str(), value.clone())).collect();
+        flags.extend(self.brokers.clone().map(|brokers| ("kafka.brokers", brokers)));
+        let settings = Settings::load(self.config.as_deref(), &flags)?;
+        Ok(Context { settings, brokers_given: self.brokers.is_some(), bad_lines: BadLines::default() })
+    }
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as section.key=value")
+}
+
+fn stdout() -> BufWriter<StdoutLock<'static>> {
+    BufWriter::with_capacity(64 * 1024, io::stdout().lock())
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>()).any(|io| io.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn fail(error: &anyhow::Error, code: u8) -> ExitCode {
+    eprintln!("askroute: {error:#}");
+    code.into()
+}

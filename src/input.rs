@@ -1,0 +1,106 @@
+//! The files that commands read: opening them, showing progress, and reporting bad lines.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// A bar on standard error, drawn only on a terminal and cleared when dropped.
+pub fn progress(job: impl Display, total: Option<u64>) -> ProgressBar {
+    let (bar, template) = match total {
+        Some(total) => (ProgressBar::new(total), "{msg} {wide_bar} {percent}%, {eta} left"),
+        None => (ProgressBar::no_length(), "{msg} {spinner} {elapsed}"),
+    };
+    let style = ProgressStyle::with_template(template).expect("the templates above are valid");
+    bar.with_style(style).with_message(job.to_string()).with_finish(ProgressFinish::AndClear)
+}
+
+/// Counts the lines that a command refused, so that it can finish the rest and then fail.
+#[derive(Clone, Default)]
+pub struct BadLines(Arc<AtomicU64>);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} of the input's lines could not be used; the rest were")]
+pub struct SomeLinesRefused(u64);
+
+impl BadLines {
+    pub fn verdict(&self) -> Result<(), SomeLinesRefused> {
+        match self.0.load(Ordering::Relaxed) {
+            0 => Ok(()),
+            count => Err(SomeLinesRefused(count)),
+        }
+    }
+}
+
+/// Reports the bad lines of one file.
+#[derive(Clone)]
+pub struct Reporter {
+    pub name: Arc<str>,
+    bar: ProgressBar,
+    bad_lines: BadLines,
+}
+
+impl Reporter {
+    pub fn refuse(&self, line: u64, cause: impl Display) {
+        self.bad_lines.0.fetch_add(1, Ordering::Relaxed);
+        self.bar.suspend(|| eprintln!("{}:{line}: {cause}", self.name));
+    }
+}
+
+/// A text file, gzipped if its name says so, or standard input for `-`.
+pub struct Input {
+    pub reader: BufReader<Box<dyn Read + Send>>,
+    pub reporter: Reporter,
+    /// The number of the line that was read last.
+    pub line: u64,
+}
+
+impl Input {
+    pub fn open(path: &Path, bad_lines: &BadLines) -> Result<Self> {
+        let name = path.display().to_string();
+        let (mut bytes, bar): (Box<dyn Read + Send>, _) = if name == "-" {
+            (Box::new(io::stdin()), ProgressBar::hidden())
+        } else {
+            let file = File::open(path).with_context(|| format!("cannot open {name}"))?;
+            let metadata = file.metadata()?;
+            ensure!(!metadata.is_dir(), "{name} is a folder, not a file");
+            let bar = progress(&name, metadata.is_file().then_some(metadata.len()));
+            (Box::new(bar.wrap_read(file)), bar)
+        };
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
+            bytes = Box::new(flate2::read::MultiGzDecoder::new(bytes));
+        }
+        let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        Ok(Self {
+            reader: BufReader::with_capacity(128 * 1024, Box::new(text)),
+            reporter: Reporter { name: name.into(), bar, bad_lines: bad_lines.clone() },
+            line: 0,
+        })
+    }
+
+    /// Puts the next line that is not blank in `line`, and says whether there was one. Longer lines are refused.
+    pub fn read_line(&mut self, line: &mut Vec<u8>, max_bytes: usize) -> Result<bool> {
+        self.try_read_line(line, max_bytes).with_context(|| format!("cannot read {}", self.reporter.name))
+    }
+
+    fn try_read_line(&mut self, line: &mut Vec<u8>, max_bytes: usize) -> io::Result<bool> {
+        loop {
+            line.clear();
+            if self.reader.by_ref().take(max_bytes as u64 + 1).read_until(b'\n', line)? == 0 {
+                return Ok(false);
+            }
+            self.line += 1;
+            if line.len() > max_bytes && !line.ends_with(b"\n") {
+                self.reporter.refuse(self.line, format_args!("longer than the limit of {max_bytes} bytes"));
+                self.reader.skip_until(b'\n')?;
+            } else if !line.trim_ascii().is_empty() {
+                return Ok(true);
+            }
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Everything that is known about a thread, reduced to a few numbers.
+
+use serde::{Deserialize, Serialize};
+
+use super::Model;
+use crate::contract::{Id, Time};
+use crate::settings::SignalSettings;
+use crate::signals::{self, Ballot, Standings, Tally};
+use crate::text::{Features, Plain};
+use crate::threads::Thread;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub question: TextScore,
+    /// The mean over the answers that have text.
+    pub answers: Option<TextScore>,
+    pub tally: Tally,
+    /// Another model's probability of subjective.
+    pub assessment: Option<f32>,
+}
+
+/// Log-odds of subjective for one text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TextScore {
+    pub base: f32,
+    /// What the platform's counts add.
+    pub learned: f32,
+}
+
+impl TextScore {
+    /// Rounds to a grid on which sums are exact, and so the same in any order.
+    pub(super) fn new(base: f32, learned: f32) -> Self {
+        let snap = |log_odds: f32| (log_odds.clamp(-30.0, 30.0) * 4096.0).round() / 4096.0;
+        Self { base: snap(base), learned: snap(learned) }
+    }
+}
+
+/// A running mean of the answers' scores.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AnswerScores {
+    base: f64,
+    learned: f64,
+    count: f64,
+}
+
+impl AnswerScores {
+    pub fn add(&mut self, score: TextScore) {
+        self.shift(score, 1.0);
+    }
+
+    pub fn remove(&mut self, score: TextScore) {
+        self.shift(score, -1.0);
+    }
+
+    pub fn mean(&self) -> Option<TextScore> {
+        let mean = |sum: f64| (sum / self.count) as f32;
+        (self.count > 0.0).then(|| TextScore { base: mean(self.base), learned: mean(self.learned) })
+    }
+
+    fn shift(&mut self, score: TextScore, sign: f64) {
+        self.base += sign * f64::from(score.base);
+        self.learned += sign * f64::from(score.learned);
+        self.count += sign;
+    }
+}
+
+impl Evidence {
+    /// What is known at the moment of asking.
+    pub fn of_question<A: Default>(
+        thread: &Thread<A>,
+        model: &Model,
+        settings: &SignalSettings,
+        features: &mut Features,
+    ) -> Self {
+        Self {
+            question: model.score_question(features.read_question(&thread.title, &thread.plain_body().text)),
+            tally: Tally { poll: thread.is_poll(settings), ..Tally::default() },
+            ..Self::default()
+        }
+    }
+
+    /// What is known once the answers are in.
+    pub fn of_thread(thread: &Thread, model: &Model, settings: &SignalSettings, features: &mut Features) -> Self {
+        let mut scores = AnswerScores::default();
+        let tally = thread.tally(settings, |body| {
+            if !features.read_answer(&body.text).is_empty() {
+                scores.add(model.score_answer(features));
+            }
+        });
+        Self { answers: scores.mean(), tally, ..Self::of_question(thread, model, settings, features) }
+    }
+}
+
+impl<A: Default> Thread<A> {
+    fn is_poll(&self, settings: &SignalSettings) -> bool {
+        self.poll || signals::is_poll(&self.category, &self.tags, settings)
+    }
+}
+
+impl Thread {
+    /// Also shows each answer's plain body to `read`, so that markup is removed only once.
+    pub fn tally(&self, settings: &SignalSettings, mut read: impl FnMut(&Plain)) -> Tally {
+        let (mut standings, mut accepted) = (Standings::default(), None);
+        for (index, answer) in (0_u32..).zip(&self.answers) {
+            let body = Plain::new(&answer.body, self.body_format);
+            read(&body);
+            let written_time = answer.created_at.as_ref().and_then(|time| Time::deserialize(time).ok());
+            let ballot = Ballot {
+                likes: answer.score.map(Ballot::total),
+                votes: None,
+                // Without a usable time, the order in the file tells which came first.
+                posted_at: written_time.unwrap_or(Time::from_millis(index.into())),
+                sourced: signals::cites_source(&body, &[], settings),
+            };
+            let id = Id::from(u64::from(index));
+            standings.set(&id, Some(ballot));
+            accepted = accepted.or(answer.accepted.then_some(id));
+        }
+        standings.tally(accepted.as_ref(), self.is_poll(settings))
+    }
+}

@@ -1,0 +1,36 @@
+//! The model file.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Model;
+use crate::stored::{self, Format};
+use crate::text::{BUCKETS, Features};
+
+const FORMAT: Format = Format { name: "askroute model", version: 1 };
+
+impl Model {
+    /// The model in this file, or the one inside the binary.
+    pub fn load(path: Option<&Path>) -> Result<Self> {
+        match path {
+            Some(path) => Self::from_bytes(&stored::read_file(path)?).with_context(|| path.display().to_string()),
+            None => Self::from_bytes(include_bytes!("../../models/default.askroute")),
+        }
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        stored::write_file(path, &self.to_bytes()?)
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        FORMAT.encode(&(Features::fingerprint(), self))
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (fingerprint, model): (u64, Self) = FORMAT.decode(bytes)?;
+        ensure!(fingerprint == Features::fingerprint(), "this model was trained with another tokeniser or hash");
+        ensure!(model.base.weights.len() == BUCKETS, "this model's weights are incomplete");
+        Ok(model)
+    }
+}

@@ -1,0 +1,64 @@
+//! A model: a frozen base, the platform's own counts, and the fusion of their views.
+
+mod base;
+mod counts;
+mod evidence;
+mod file;
+mod fusion;
+
+pub use base::Base;
+pub use counts::Counts;
+pub use evidence::{AnswerScores, Evidence, TextScore};
+pub use fusion::Fusion;
+
+use serde::{Deserialize, Serialize};
+
+use crate::contract::{Signals, Views};
+use crate::settings::SignalSettings;
+use crate::text::{Features, Zone};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    pub base: Base,
+    pub question_counts: Counts,
+    pub answer_counts: Counts,
+    pub fusion: Fusion,
+}
+
+/// What a model makes of a thread.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Verdict {
+    pub p_subjective: f64,
+    pub views: Views,
+    pub signals: Signals,
+}
+
+impl Model {
+    pub fn score_question(&self, features: &Features) -> TextScore {
+        let base = self.base.score(features, &[Zone::Title, Zone::Asking, Zone::Context]) + self.base.question_bias;
+        TextScore::new(base, self.question_counts.score(features))
+    }
+
+    pub fn score_answer(&self, features: &Features) -> TextScore {
+        let base = self.base.score(features, &[Zone::Answer]) + self.base.answer_bias;
+        TextScore::new(base, self.answer_counts.score(features))
+    }
+
+    pub fn judge(&self, evidence: &Evidence, settings: &SignalSettings) -> Verdict {
+        self.fusion.judge(evidence, settings)
+    }
+}
+
+pub fn sigmoid(log_odds: f64) -> f64 {
+    1.0 / (1.0 + libm::exp(-log_odds))
+}
+
+pub fn logit(probability: f64) -> f64 {
+    let probability = probability.clamp(0.001, 0.999);
+    libm::log(probability / (1.0 - probability))
+}
+
+/// A probability as it is published.
+pub fn rounded(probability: f64) -> f64 {
+    (probability * 1e4).round() / 1e4
+}

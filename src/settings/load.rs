@@ -1,0 +1,140 @@
+//! Reads and merges the layers.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use config::{Config, Environment, File, FileFormat};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::Settings;
+
+const DEFAULTS: &str = include_str!("../../config/askroute.toml");
+
+/// Tables whose keys are librdkafka's to check.
+const OPEN_TABLES: [&str; 2] = ["kafka.properties", "kafka.property_files"];
+
+impl Settings {
+    /// The defaults, then `file`, then the environment, then `flags` as pairs of `section.key` and value.
+    pub fn load(file: Option<&Path>, flags: &[(&str, String)]) -> Result<Self> {
+        let mut layers = Config::builder();
+        if let Some(path) = file {
+            let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+            let parsed = Config::builder().add_source(File::from_str(&text, FileFormat::Toml)).build();
+            // The parser's full message quotes the line, which may hold a secret.
+            let parsed = parsed.map_err(|error| {
+                let message = error.to_string();
+                let unquoted: Vec<_> = message.lines().filter(|line| !line.contains('|')).collect();
+                anyhow::anyhow!("{}: {}", path.display(), unquoted.join(": "))
+            })?;
+            layers = layers.add_source(parsed);
+        }
+        layers = layers.add_source(Environment::with_prefix("ASKROUTE").separator("__"));
+        for (key, value) in flags {
+            layers = layers.set_override(*key, value.as_str())?;
+        }
+        Self::over_defaults(layers.build()?)
+    }
+
+    /// The defaults with `toml` on top, and nothing from the environment.
+    pub fn from_toml(toml: &str) -> Result<Self> {
+        Self::over_defaults(Config::builder().add_source(File::from_str(toml, FileFormat::Toml)).build()?)
+    }
+
+    fn over_defaults(given: Config) -> Result<Self> {
+        let defaults = Config::builder().add_source(File::from_str(DEFAULTS, FileFormat::Toml)).build()?;
+        let known = leaves(defaults.clone().try_deserialize()?);
+        for key in leaves(given.clone().try_deserialize()?).into_keys() {
+            let is_open = OPEN_TABLES.iter().any(|table| key.starts_with(&format!("{table}.")));
+            if !is_open && !known.contains_key(&key) {
+                let names = known.keys().map(String::as_str).chain(OPEN_TABLES);
+                bail!("there is no setting `{key}`; did you mean `{}`?", nearest(&key, names));
+            }
+        }
+        let settings: Self = Config::builder().add_source(defaults).add_source(given).build()?.try_deserialize()?;
+        settings.validate()?;
+        Ok(settings)
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::from_toml("").expect("the built-in defaults are valid")
+    }
+}
+
+/// Prefers the right key in another section to a similar key in this one.
+fn nearest<'a>(key: &str, names: impl Iterator<Item = &'a str>) -> &'a str {
+    let key = key.to_lowercase();
+    let same_leaf = |name: &str| name.rsplit('.').next() == key.rsplit('.').next();
+    names.min_by_key(|name| (!same_leaf(name), strsim::damerau_levenshtein(&key, name))).unwrap_or_default()
+}
+
+/// Every value that is not a table, by its dotted path.
+fn leaves(table: BTreeMap<String, Value>) -> BTreeMap<String, Value> {
+    let mut leaves = BTreeMap::new();
+    let mut pending: Vec<_> = table.into_iter().collect();
+    while let Some((path, value)) = pending.pop() {
+        match value {
+            Value::Object(table) => {
+                pending.extend(table.into_iter().map(|(key, value)| (format!("{path}.{key}"), value)))
+            }
+            leaf => drop(leaves.insert(path, leaf)),
+        }
+    }
+    leaves
+}
+
+/// librdkafka's properties, with their keys quoted, dotted or from the environment.
+pub(super) fn properties<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    // `_` sorts after `.`, so the environment's spelling of a key comes later, and wins.
+    let leaves = leaves(BTreeMap::deserialize(deserializer)?);
+    Ok(leaves.into_iter().map(|(key, value)| (key.replace('_', "."), text(value))).collect())
+}
+
+/// A list, or one string with commas.
+pub(super) fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a list of strings")]
+    enum List {
+        Items(Vec<String>),
+        Joined(String),
+    }
+    if !deserializer.is_human_readable() {
+        return Vec::deserialize(deserializer);
+    }
+    Ok(match List::deserialize(deserializer)? {
+        List::Items(items) => items,
+        List::Joined(text) => text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Into::into).collect(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn error(toml: &str) -> String {
+        Settings::from_toml(toml).err().unwrap().to_string()
+    }
+
+    #[test]
+    fn a_misspelt_or_misplaced_setting_gets_a_suggestion() {
+        assert!(error("routing.treshold = 0.6").contains("did you mean `routing.threshold`"));
+        assert!(error("daemon.brokers = 'a:1'").contains("did you mean `kafka.brokers`"));
+    }
+
+    #[test]
+    fn a_wrong_value_names_its_setting() {
+        assert!(error("routing.threshold = 60").contains("routing.threshold"));
+        assert!(error("routing.max_age = 'soon'").contains("routing.max_age"));
+    }
+
+    #[test]
+    fn properties_may_be_quoted_or_dotted() {
+        let settings = Settings::from_toml("[kafka.properties]\n'linger.ms' = 5\nsasl.password = '007'").unwrap();
+        assert_eq!(settings.kafka.properties["linger.ms"], "5");
+        assert_eq!(settings.kafka.properties["sasl.password"], "007");
+    }
+}

@@ -1,0 +1,55 @@
+//! Settings, in layers. `config/askroute.toml` holds the defaults and explains each one.
+
+mod load;
+mod sections;
+
+pub use sections::*;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+
+#[derive(Clone, Deserialize)]
+pub struct Settings {
+    pub kafka: KafkaSettings,
+    pub topics: TopicSettings,
+    pub routing: RoutingSettings,
+    pub threads: ThreadSettings,
+    pub signals: SignalSettings,
+    pub learning: LearningSettings,
+    pub model: ModelSettings,
+    pub daemon: DaemonSettings,
+    pub log: LogSettings,
+}
+
+impl Settings {
+    fn validate(&self) -> Result<()> {
+        let Self { routing, signals, threads, topics, model, daemon, .. } = self;
+        for (name, value) in [
+            ("routing.threshold", routing.threshold),
+            ("routing.margin", routing.margin),
+            ("routing.step", routing.step),
+            ("routing.uncertain_band", routing.uncertain_band),
+            ("signals.beta", signals.beta),
+            ("signals.gamma", signals.gamma),
+        ] {
+            ensure!((0.0..=1.0).contains(&value), "{name} is {value}, and must be between 0 and 1");
+        }
+        for (name, value) in [
+            ("topics.partitions", topics.partitions as usize),
+            ("topics.inputs", topics.inputs.len()),
+            ("signals.theta", signals.theta as usize),
+            ("model.snapshot_every", model.snapshot_every as usize),
+            ("model.snapshots_kept", model.snapshots_kept),
+            ("daemon.max_batch", daemon.max_batch),
+        ] {
+            ensure!(value > 0, "{name} cannot be zero or empty");
+        }
+        ensure!(signals.alpha >= 1.0, "signals.alpha must be at least 1");
+        ensure!(signals.beta < signals.gamma, "signals.beta must be below signals.gamma");
+        ensure!(
+            threads.settle_after <= threads.expire_after,
+            "threads.settle_after cannot exceed threads.expire_after"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+use super::load::{list, properties};
+
+/// Not `Debug`, since the properties hold secrets.
+#[derive(Clone, Deserialize)]
+pub struct KafkaSettings {
+    #[serde(deserialize_with = "list")]
+    pub brokers: Vec<String>,
+    pub group: String,
+    pub instance: String,
+    #[serde(with = "humantime_serde")]
+    pub session_timeout: Duration,
+    #[serde(with = "humantime_serde")]
+    pub transaction_timeout: Duration,
+    #[serde(with = "humantime_serde")]
+    pub connect_timeout: Duration,
+    pub on_lost_offsets: LostOffsets,
+    #[serde(deserialize_with = "properties")]
+    pub properties: BTreeMap<String, String>,
+    #[serde(deserialize_with = "properties")]
+    pub property_files: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LostOffsets {
+    Refuse,
+    Earliest,
+    Latest,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct TopicSettings {
+    pub prefix: String,
+    #[serde(deserialize_with = "list")]
+    pub inputs: Vec<String>,
+    pub decisions: String,
+    pub users: String,
+    pub factual_qa: String,
+    pub review: String,
+    pub dead_letters: String,
+    pub forward: String,
+    pub changelog: String,
+    pub lessons: String,
+    pub snapshots: String,
+    pub create: bool,
+    pub partitions: u16,
+    #[serde(with = "humantime_serde")]
+    pub retention: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct RoutingSettings {
+    pub threshold: f64,
+    pub margin: f64,
+    pub step: f64,
+    pub uncertain_band: f64,
+    #[serde(with = "humantime_serde")]
+    pub max_age: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct ThreadSettings {
+    #[serde(with = "humantime_serde")]
+    pub settle_after: Duration,
+    #[serde(with = "humantime_serde")]
+    pub expire_after: Duration,
+    #[serde(with = "humantime_serde")]
+    pub forget_after: Duration,
+    pub max_answers: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SignalSettings {
+    pub alpha: f64,
+    pub beta: f64,
+    pub gamma: f64,
+    pub min_votes: u64,
+    pub theta: u32,
+    #[serde(deserialize_with = "list")]
+    pub poll_tags: Vec<String>,
+    #[serde(deserialize_with = "list")]
+    pub own_hosts: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LearningSettings {
+    pub enabled: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct ModelSettings {
+    path: PathBuf,
+    pub snapshot_every: u64,
+    pub snapshots_kept: usize,
+}
+
+impl ModelSettings {
+    /// Nothing stands for the built-in model.
+    pub fn path(&self) -> Option<&Path> {
+        Some(self.path.as_path()).filter(|path| !path.as_os_str().is_empty())
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct DaemonSettings {
+    pub listen: SocketAddr,
+    pub state_dir: PathBuf,
+    pub workers: usize,
+    pub cache: ByteSize,
+    pub max_batch: usize,
+    #[serde(with = "humantime_serde")]
+    pub stall_timeout: Duration,
+    #[serde(with = "humantime_serde")]
+    pub shutdown_grace: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct LogSettings {
+    pub format: LogFormat,
+    pub level: String,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    Text,
+    Json,
+}

@@ -1,0 +1,71 @@
+//! The envelope of large stored values: a name, a format version, and a checksummed, compressed body.
+
+use std::io::{Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// No value of ours comes near this, so a file that claims to is refused.
+const MAX_BYTES: u64 = 512 * 1024 * 1024;
+
+pub struct Format {
+    /// Opens the bytes, as in `askroute model 1\n`.
+    pub name: &'static str,
+    pub version: u32,
+}
+
+impl Format {
+    pub fn encode(&self, value: &impl Serialize) -> Result<Vec<u8>> {
+        let mut encoder = zstd::Encoder::new(format!("{} {}\n", self.name, self.version).into_bytes(), 3)?;
+        encoder.include_checksum(true)?;
+        encoder.write_all(&postcard::to_stdvec(value)?)?;
+        Ok(encoder.finish()?)
+    }
+
+    /// Whether `bytes` are some version of this format.
+    pub fn matches(&self, bytes: &[u8]) -> bool {
+        self.split(bytes).is_some()
+    }
+
+    pub fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {
+        let Self { name, version } = self;
+        let Some((found, compressed)) = self.split(bytes) else { bail!("this is not an {name}") };
+        ensure!(found == *version, "this {name} has format {found}, and this build reads {version}: upgrade askroute");
+        let mut body = Vec::new();
+        let damaged = || format!("this {name} is damaged");
+        zstd::Decoder::with_buffer(compressed)?.take(MAX_BYTES).read_to_end(&mut body).with_context(damaged)?;
+        postcard::from_bytes(&body).with_context(damaged)
+    }
+
+    fn split<'a>(&self, bytes: &'a [u8]) -> Option<(u32, &'a [u8])> {
+        let rest = bytes.strip_prefix(self.name.as_bytes())?.strip_prefix(b" ")?;
+        let end = memchr::memchr(b'\n', rest)?;
+        Some((str::from_utf8(&rest[..end]).ok()?.parse().ok()?, &rest[end + 1..]))
+    }
+}
+
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Replaces the file in one step, so that a failure leaves the old one whole.
+pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        if path == Path::new("-") {
+            return std::io::stdout().write_all(bytes);
+        }
+        if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+            return std::fs::write(path, bytes);
+        }
+        let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+        let folder = path.parent().unwrap_or(Path::new("."));
+        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
