@@ -4,6 +4,7 @@ pub mod cli;
 pub mod contract;
 pub mod input;
 pub mod json;
+pub mod learning;
 pub mod model;
 pub mod settings;
 pub mod signals;
