@@ -2,6 +2,7 @@
 
 pub mod cli;
 pub mod contract;
+pub mod evaluation;
 pub mod input;
 pub mod json;
 pub mod learning;
