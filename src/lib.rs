@@ -12,3 +12,4 @@ pub mod signals;
 pub mod stored;
 pub mod text;
 pub mod threads;
+pub mod training;

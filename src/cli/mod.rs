@@ -1,6 +1,7 @@
 //! The command line: one file per command.
 
 mod classify;
+mod train;
 
 use std::io::{self, BufWriter, StdoutLock};
 use std::path::PathBuf;
@@ -37,6 +38,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Classify(classify::Args),
+    Train(train::Args),
 }
 
 /// What every command gets.
@@ -56,6 +58,7 @@ pub fn main() -> ExitCode {
     };
     let result = match cli.command {
         Command::Classify(args) => args.run(&context),
+        Command::Train(args) => args.run(&context),
     };
     match result.and_then(|()| Ok(context.bad_lines.verdict()?)) {
         Ok(()) => ExitCode::SUCCESS,

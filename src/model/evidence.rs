@@ -33,6 +33,10 @@ impl TextScore {
         let snap = |log_odds: f32| (log_odds.clamp(-30.0, 30.0) * 4096.0).round() / 4096.0;
         Self { base: snap(base), learned: snap(learned) }
     }
+
+    pub fn log_odds(self) -> f64 {
+        f64::from(self.base + self.learned)
+    }
 }
 
 /// A running mean of the answers' scores.

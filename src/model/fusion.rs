@@ -3,41 +3,82 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, TextScore, Verdict, logit, rounded, sigmoid};
-use crate::contract::{Signal, Views};
+use crate::contract::{Orientation, Signal, Signals, Views};
 use crate::settings::SignalSettings;
-
-/// A correction to the question's log-odds, so a thread with nothing else keeps the question's own probability.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Fusion {
-    /// Where there are answers: a constant, and weights on the question's and the answers' log-odds.
-    pub answered: [f32; 3],
-    /// By signal, and by what it says.
-    pub signals: [[f32; 2]; Signal::ALL.len()],
-}
 
 /// An assessor has read the same question with a stronger model, so it mostly replaces the question view.
 const ASSESSMENT_SHARE: f64 = 0.8;
 
+/// A correction to the question's log-odds, so a thread with nothing else keeps the question's own probability.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Fusion {
+    /// One for each of [`Inputs::values`].
+    pub weights: [f32; Inputs::COUNT],
+}
+
+/// A thread's evidence as the numbers that the fusion weighs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Inputs {
+    /// The question's log-odds, with any assessment mixed in.
+    pub question: f64,
+    /// Zero for whatever the thread lacks. The constants below name the places.
+    pub values: [f64; Self::COUNT],
+}
+
+impl Inputs {
+    /// One, where an answer has text.
+    pub const ANSWERED: usize = 0;
+    /// The question's log-odds again, where an answer has text: the two views overlap.
+    pub const QUESTION: usize = 1;
+    /// The answers' mean log-odds.
+    pub const ANSWERS: usize = 2;
+    /// The same times `1 - 1/n`, since the mean of many answers is surer than one.
+    pub const MANY_ANSWERS: usize = 3;
+    /// `1 - 1/n` for `n` answers.
+    pub const CROWD: usize = 4;
+    const SIGNALS: usize = 5;
+    pub const COUNT: usize = Self::SIGNALS + 2 * Signal::ALL.len();
+
+    /// The place that holds one when this signal says this.
+    pub const fn signal(signal: Signal, says: Orientation) -> usize {
+        Self::SIGNALS + 2 * signal as usize + says as usize
+    }
+
+    pub fn new(evidence: &Evidence, signals: &Signals) -> Self {
+        let own = evidence.question.log_odds();
+        let question = evidence.assessment.map_or(own, |p| own + ASSESSMENT_SHARE * (logit(p.into()) - own));
+        let mut values = [0.0; Self::COUNT];
+        if let Some(answers) = evidence.answers.map(TextScore::log_odds) {
+            let crowd = 1.0 - 1.0 / f64::from(evidence.tally.answers.max(1));
+            values[..Self::SIGNALS].copy_from_slice(&[1.0, question, answers, answers * crowd, crowd]);
+        }
+        signals.fired().for_each(|(signal, says)| values[Self::signal(signal, says)] = 1.0);
+        Self { question, values }
+    }
+}
+
 impl Fusion {
+    pub fn log_odds(&self, inputs: &Inputs) -> f64 {
+        inputs.question + self.terms(inputs).iter().sum::<f64>()
+    }
+
+    /// What each input adds to the question's log-odds.
+    pub fn terms(&self, inputs: &Inputs) -> [f64; Inputs::COUNT] {
+        std::array::from_fn(|place| f64::from(self.weights[place]) * inputs.values[place])
+    }
+
     pub(super) fn judge(&self, evidence: &Evidence, settings: &SignalSettings) -> Verdict {
-        let log_odds = |score: TextScore| f64::from(score.base + score.learned);
         let signals = evidence.tally.signals(settings);
-        let own = log_odds(evidence.question);
-        let assessment = evidence.assessment.map(f64::from);
-        let question = assessment.map_or(own, |p| own + ASSESSMENT_SHARE * (logit(p) - own));
-        let answers = evidence.answers.map(log_odds);
-        let [constant, by_question, by_answers] = self.answered.map(f64::from);
-        let answered = answers.map_or(0.0, |answers| constant + by_question * question + by_answers * answers);
-        let weights = signals.fired().map(|(signal, says)| f64::from(self.signals[signal as usize][says as usize]));
-        let social = weights.reduce(|sum, weight| sum + weight);
+        let inputs = Inputs::new(evidence, &signals);
+        let social = signals.fired().next().map(|_| self.terms(&inputs)[Inputs::SIGNALS..].iter().sum());
         let probability = |log_odds| rounded(sigmoid(log_odds));
         Verdict {
-            p_subjective: probability(question + answered + social.unwrap_or(0.0)),
+            p_subjective: probability(self.log_odds(&inputs)),
             views: Views {
-                question: Some(probability(own)),
-                answers: answers.map(probability),
+                question: Some(probability(evidence.question.log_odds())),
+                answers: evidence.answers.map(TextScore::log_odds).map(probability),
                 signals: social.map(probability),
-                assessment: assessment.map(rounded),
+                assessment: evidence.assessment.map(f64::from).map(rounded),
             },
             signals,
         }

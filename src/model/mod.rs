@@ -9,7 +9,7 @@ mod fusion;
 pub use base::Base;
 pub use counts::Counts;
 pub use evidence::{AnswerScores, Evidence, TextScore};
-pub use fusion::Fusion;
+pub use fusion::{Fusion, Inputs};
 
 use serde::{Deserialize, Serialize};
 

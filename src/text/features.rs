@@ -52,6 +52,11 @@ impl Features {
         self
     }
 
+    /// A copy without the scratch space, for keeping.
+    pub fn to_kept(&self) -> Self {
+        Self { zones: self.zones.clone(), ..Self::default() }
+    }
+
     pub fn zone(&self, zone: Zone) -> &[Bucket] {
         &self.zones[zone as usize]
     }

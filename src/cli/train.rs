@@ -1,0 +1,30 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Context;
+use crate::training::{self, Labels, Options};
+
+/// Build a model from labelled threads
+#[derive(clap::Args)]
+pub struct Args {
+    /// Threads as JSON Lines, CSV or TSV, gzipped or not; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Where to write the model
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+    /// Labels for threads that lack one: a table of `id` with `label` or `p_subjective`. May be repeated
+    #[arg(long, value_name = "FILE")]
+    labels: Vec<PathBuf>,
+}
+
+impl Args {
+    pub(super) fn run(self, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
+        let mut labels = Labels::default();
+        self.labels.iter().try_for_each(|path| labels.read(path, bad_lines))?;
+        let threads = crate::threads::read_all(&self.files, bad_lines)?;
+        let options = Options { signals: settings.signals.clone(), labels };
+        training::fit(&Vec::from_iter(&threads), &options)?.save(&self.output)
+    }
+}
