@@ -1,5 +1,6 @@
 //! Routes community questions: subjective ones to people, objective ones to factual QA.
 
+pub mod archive;
 pub mod cli;
 pub mod contract;
 pub mod evaluation;

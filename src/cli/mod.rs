@@ -1,6 +1,7 @@
 //! The command line: one file per command.
 
 mod classify;
+mod import;
 mod train;
 
 use std::io::{self, BufWriter, StdoutLock};
@@ -38,6 +39,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Classify(classify::Args),
+    Import(import::Args),
     Train(train::Args),
 }
 
@@ -58,6 +60,7 @@ pub fn main() -> ExitCode {
     };
     let result = match cli.command {
         Command::Classify(args) => args.run(&context),
+        Command::Import(args) => args.run(&context),
         Command::Train(args) => args.run(&context),
     };
     match result.and_then(|()| Ok(context.bad_lines.verdict()?)) {

@@ -1,0 +1,138 @@
+//! Every step of every thread, in one order.
+
+use std::mem::take;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::{PastAnswer, PastThread};
+use crate::contract::{
+    AnswerChange, Change, Deletion, Event, Judgement, Labelling, Orientation, QuestionChange, Resolution, Time,
+};
+
+const TICK: Duration = Duration::from_millis(1);
+
+/// Steps are small and point into the threads, so each text is held once, and freed when its event goes out.
+pub struct Timeline {
+    threads: Vec<PastThread>,
+    steps: Vec<(Time, usize, Step)>,
+}
+
+/// An answer is named by its place in the thread.
+#[derive(Clone, Copy)]
+enum Step {
+    Ask,
+    Answer(usize),
+    Likes(usize, i64),
+    DeleteAnswer(usize),
+    Label(Orientation),
+    Resolve,
+    Delete,
+}
+
+impl Timeline {
+    pub fn new(mut threads: Vec<PastThread>) -> Self {
+        let mut steps = Vec::new();
+        for (index, thread) in threads.iter_mut().enumerate() {
+            steps.extend(thread.steps().into_iter().map(|(at, step)| (at, index, step)));
+        }
+        steps.sort_by_key(|(at, ..)| *at);
+        Self { threads, steps }
+    }
+
+    /// Puts the steps one tick apart, ending now. Shifting them all alike would leave the first ones years old.
+    pub fn move_to_present(&mut self, max_age: Duration) -> Result<()> {
+        let span = Duration::from_millis(self.steps.len() as u64);
+        ensure!(span <= max_age / 2, "these events need a routing.max_age of {:?} or more to pass as live", span * 2);
+        let mut next = Time::now() - span;
+        for (at, ..) in &mut self.steps {
+            (*at, next) = (next, next + TICK);
+        }
+        Ok(())
+    }
+
+    pub fn into_events(self) -> impl ExactSizeIterator<Item = Event> {
+        let Self { mut threads, steps } = self;
+        steps.into_iter().map(move |(at, index, step)| {
+            let thread = &mut threads[index];
+            Event { change: thread.change(step, at), question_id: thread.id.clone(), occurred_at: Some(at) }
+        })
+    }
+}
+
+/// `wanted`, or else the first time after `previous`. On a tie the larger value wins, which would lose a down vote.
+fn after(previous: Time, wanted: Time) -> Time {
+    wanted.max(previous + TICK)
+}
+
+impl PastThread {
+    fn steps(&mut self) -> Vec<(Time, Step)> {
+        let mut steps = vec![(self.asked_at, Step::Ask)];
+        self.answers.sort_by_key(|answer| answer.posted_at);
+        let mut last_post = self.asked_at;
+        for answer in &mut self.answers {
+            last_post = after(last_post, answer.posted_at);
+            answer.posted_at = last_post;
+        }
+        for (index, answer) in self.answers.iter_mut().enumerate() {
+            answer.add_steps(index, last_post, &mut steps);
+        }
+        let mut end = steps.iter().fold(last_post, |end, (at, _)| end.max(*at));
+        for step in self.label.map(Step::Label).into_iter().chain([Step::Resolve]) {
+            end = end + TICK;
+            steps.push((end, step));
+        }
+        steps.extend(self.deleted_at.map(|at| (after(end, at), Step::Delete)));
+        steps
+    }
+
+    fn change(&mut self, step: Step, at: Time) -> Change {
+        match step {
+            Step::Ask => Change::Question(QuestionChange { created_at: Some(at), ..take(&mut self.question) }),
+            Step::Answer(index) => {
+                let answer = &mut self.answers[index];
+                Change::Answer(AnswerChange {
+                    body: answer.body.take(),
+                    body_format: Some(answer.body_format),
+                    likes: answer.score.map(|_| 0),
+                    ..AnswerChange::new(answer.id.clone())
+                })
+            }
+            Step::Likes(index, total) => {
+                Change::Answer(AnswerChange { likes: Some(total), ..AnswerChange::new(self.answers[index].id.clone()) })
+            }
+            Step::DeleteAnswer(index) => Change::Deleted(Deletion { answer_id: Some(self.answers[index].id.clone()) }),
+            Step::Label(Orientation::Objective) => Change::Label(Labelling { orientation: Judgement::Objective }),
+            Step::Label(Orientation::Subjective) => Change::Label(Labelling { orientation: Judgement::Subjective }),
+            Step::Resolve => {
+                let stands = |id: &_| self.answers.iter().any(|answer| answer.id == *id && answer.deleted_at.is_none());
+                Change::Resolved(Resolution { best_answer_id: self.accepted.clone().filter(stands).map(Some) })
+            }
+            Step::Delete => Change::Deleted(Deletion::default()),
+        }
+    }
+}
+
+impl PastAnswer {
+    fn add_steps(&mut self, index: usize, last_post: Time, steps: &mut Vec<(Time, Step)>) {
+        let (mut at, mut total) = (self.posted_at, 0);
+        steps.push((at, Step::Answer(index)));
+        let mut votes = take(&mut self.votes);
+        // A vote that is dated after the deletion must not bring the answer back.
+        votes.retain(|(at, _)| self.deleted_at.is_none_or(|deleted_at| *at < deleted_at));
+        votes.sort_unstable();
+        for together in votes.chunk_by(|a, b| a.0 == b.0) {
+            let change: i64 = together.iter().map(|(_, change)| change).sum();
+            if change != 0 {
+                (at, total) = (after(at, together[0].0), total + change);
+                steps.push((at, Step::Likes(index, total)));
+            }
+        }
+        match (self.deleted_at, self.score) {
+            (Some(deleted_at), _) => steps.push((after(at, deleted_at), Step::DeleteAnswer(index))),
+            // Likes that no vote dates come last, so that a replay does not know them early.
+            (None, Some(score)) if score != total => steps.push((at.max(last_post) + TICK, Step::Likes(index, score))),
+            (None, _) => {}
+        }
+    }
+}

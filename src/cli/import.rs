@@ -1,0 +1,35 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Context;
+use crate::archive::{self, Options};
+
+/// Turn a platform's history into events, in time order
+#[derive(clap::Args)]
+pub struct Args {
+    /// A Stack Exchange dump's folder, or threads as JSON Lines, CSV or TSV; - is standard input
+    path: PathBuf,
+    /// Put this in front of every question id, as in --id-prefix beer: to keep sites apart
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    id_prefix: String,
+    /// Move the times to the present, so that questions are sent to the route topics
+    #[arg(long)]
+    as_live: bool,
+    /// Give each labelled thread a `label` event, which decides its route and teaches the model
+    #[arg(long)]
+    with_labels: bool,
+}
+
+impl Args {
+    pub(super) fn run(self, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
+        let live_within = self.as_live.then_some(settings.routing.max_age);
+        let options = Options { id_prefix: self.id_prefix, with_labels: self.with_labels, live_within };
+        let mut out = super::stdout();
+        for event in archive::events(&self.path, &options, bad_lines)? {
+            crate::json::write_line(&mut out, &event)?;
+        }
+        Ok(out.flush()?)
+    }
+}
