@@ -48,7 +48,12 @@ pub struct Reporter {
 impl Reporter {
     pub fn refuse(&self, line: u64, cause: impl Display) {
         self.bad_lines.0.fetch_add(1, Ordering::Relaxed);
-        self.bar.suspend(|| eprintln!("{}:{line}: {cause}", self.name));
+        self.remark(line, cause);
+    }
+
+    /// Says something about a line without failing the command.
+    pub fn remark(&self, line: u64, remark: impl Display) {
+        self.bar.suspend(|| eprintln!("{}:{line}: {remark}", self.name));
     }
 }
 

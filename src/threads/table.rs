@@ -8,6 +8,9 @@ use serde_json::Value;
 use super::file::{Content, Row};
 use crate::input::{Input, Reporter};
 
+/// Follows the file as a last row. The parser lets an open quote run to the end, and then this ends up inside it.
+const END_MARK: &[u8] = b"\n\xff";
+
 pub struct Table {
     reader: csv::Reader<Box<dyn Read + Send>>,
     columns: Vec<String>,
@@ -22,12 +25,16 @@ fn columns<R: Read>(reader: &mut csv::Reader<R>) -> csv::Result<Vec<String>> {
     Ok(reader.headers()?.iter().map(|name| name.trim().to_lowercase().replace([' ', '-'], "_")).collect())
 }
 
+fn holds_text(column: &str) -> bool {
+    matches!(column, "title" | "body")
+}
+
 impl Table {
     /// If `line` is a header, what separates its columns.
     pub fn header_delimiter(line: &[u8]) -> Option<u8> {
         let width = |delimiter| {
             let columns = columns(&mut reader(line, delimiter)).ok()?;
-            columns.iter().any(|name| name == "title" || name == "body").then_some((columns.len(), delimiter == b','))
+            columns.iter().any(|name| holds_text(name)).then_some((columns.len(), delimiter == b','))
         };
         b",;\t|"
             .iter()
@@ -37,7 +44,8 @@ impl Table {
     }
 
     pub fn new(header: Vec<u8>, delimiter: u8, rest: Input) -> Result<Self> {
-        let mut reader = reader::<Box<dyn Read + Send>>(Box::new(Cursor::new(header).chain(rest.reader)), delimiter);
+        let text = Cursor::new(header).chain(rest.reader).chain(END_MARK);
+        let mut reader = reader::<Box<dyn Read + Send>>(Box::new(text), delimiter);
         let columns = columns(&mut reader)?;
         for (index, name) in columns.iter().enumerate() {
             let repeated = !name.is_empty() && columns[..index].contains(name);
@@ -61,6 +69,10 @@ impl Table {
 
     fn cells(&self, record: &csv::ByteRecord) -> Result<serde_json::Map<String, Value>> {
         let mut cells = serde_json::Map::new();
+        ensure!(!record.as_slice().ends_with(END_MARK), "a quote is never closed, so the rest of the file is one cell");
+        if record.as_slice() == END_MARK.trim_ascii() {
+            return Ok(cells);
+        }
         for (index, cell) in record.iter().enumerate() {
             let cell = str::from_utf8(cell).context("not UTF-8: save the file as \"CSV UTF-8\"")?.trim();
             if !cell.is_empty() {
@@ -69,6 +81,8 @@ impl Table {
                 cells.insert(name.clone(), value(name, cell));
             }
         }
+        let reaches_text = self.columns.iter().take(record.len()).any(|name| holds_text(name));
+        ensure!(reaches_text || cells.is_empty(), "the row ends before the title and the body");
         // A count, as some exports have, and not the answers themselves.
         cells.remove("answers");
         Ok(cells)
