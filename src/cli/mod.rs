@@ -1,7 +1,10 @@
 //! The command line: one file per command.
 
+mod check;
 mod classify;
+mod completions;
 mod import;
+mod schema;
 mod train;
 
 use std::io::{self, BufWriter, StdoutLock};
@@ -41,6 +44,9 @@ enum Command {
     Classify(classify::Args),
     Import(import::Args),
     Train(train::Args),
+    Check(check::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
 }
 
 /// What every command gets.
@@ -62,6 +68,9 @@ pub fn main() -> ExitCode {
         Command::Classify(args) => args.run(&context),
         Command::Import(args) => args.run(&context),
         Command::Train(args) => args.run(&context),
+        Command::Check(args) => args.run(&context),
+        Command::Schema(args) => args.run(),
+        Command::Completions(args) => args.run(),
     };
     match result.and_then(|()| Ok(context.bad_lines.verdict()?)) {
         Ok(()) => ExitCode::SUCCESS,

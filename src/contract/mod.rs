@@ -4,6 +4,7 @@ mod decision;
 mod decode;
 mod event;
 mod id;
+pub mod schema;
 mod time;
 
 pub use decision::{Decision, Route, Stage, Views, Work};

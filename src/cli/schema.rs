@@ -1,0 +1,32 @@
+use std::io::Write;
+
+use anyhow::Result;
+
+use crate::contract::{Decision, Event, Work, schema};
+
+/// Print the JSON Schema of a kind of record
+#[derive(clap::Args)]
+pub struct Args {
+    record: Record,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Record {
+    /// What platforms publish on the input topics
+    Event,
+    /// What the decisions topic holds
+    Decision,
+    /// What the route and review topics hold
+    Work,
+}
+
+impl Args {
+    pub(super) fn run(self) -> Result<()> {
+        let schema = match self.record {
+            Record::Event => schema::of_input::<Event>(),
+            Record::Decision => schema::of_output::<Decision>(),
+            Record::Work => schema::of_output::<Work>(),
+        };
+        Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&schema)?)?)
+    }
+}
