@@ -3,6 +3,8 @@
 pub mod archive;
 pub mod cli;
 pub mod contract;
+#[cfg_attr(not(feature = "encoder"), path = "encoder/absent.rs")]
+pub mod encoder;
 pub mod evaluation;
 pub mod input;
 pub mod json;

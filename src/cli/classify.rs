@@ -7,10 +7,13 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::Context;
 use crate::contract::{Id, Orientation, Route};
+use crate::encoder::Encoder;
 use crate::model::{Evidence, Model};
 use crate::settings::SignalSettings;
 use crate::text::Features;
 use crate::threads::{Thread, ThreadsFile};
+
+const BATCH: usize = 256;
 
 /// Classify each thread of a file, and print one line of JSON for each
 #[derive(clap::Args)]
@@ -23,6 +26,9 @@ pub struct Args {
     /// Use the answers and social signals too
     #[arg(long)]
     with_answers: bool,
+    /// Get the encoder's opinion of every question: more accurate, and much slower
+    #[arg(long)]
+    encoder: bool,
 }
 
 #[derive(Serialize)]
@@ -41,21 +47,30 @@ impl Args {
         }
     }
 
-    fn classify<A: DeserializeOwned + Default>(
+    fn classify<A: DeserializeOwned + Default + Sync>(
         &self,
         Context { settings, bad_lines, .. }: &Context,
         evidence: impl Fn(&Thread<A>, &Model, &SignalSettings, &mut Features) -> Evidence,
     ) -> Result<()> {
         let model = Model::load(self.model.as_deref().or(settings.model.path()))?;
         let (mut features, mut out) = (Features::default(), super::stdout());
-        for thread in ThreadsFile::open(&self.file, bad_lines)?.threads() {
-            let thread = thread?;
-            let evidence = evidence(&thread, &model, &settings.signals, &mut features);
-            let p_subjective = model.judge(&evidence, &settings.signals).p_subjective;
-            let route = Route::at(p_subjective, settings.routing.threshold);
-            let line = Line { id: thread.id, orientation: Orientation::of(p_subjective), p_subjective, route };
-            crate::json::write_line(&mut out, &line)?;
+        let mut threads = ThreadsFile::open(&self.file, bad_lines)?.threads();
+        let encoder = self.encoder.then(|| Encoder::load(&settings.encoder)).transpose()?;
+        loop {
+            let batch = threads.by_ref().take(BATCH).collect::<Result<Vec<_>>>()?;
+            if batch.is_empty() {
+                return Ok(out.flush()?);
+            }
+            let mut assessments =
+                encoder.as_ref().map(|encoder| encoder.assess(&Vec::from_iter(&batch))).into_iter().flatten();
+            for thread in batch {
+                let mut evidence = evidence(&thread, &model, &settings.signals, &mut features);
+                evidence.assessment = assessments.next().map(|p_subjective| p_subjective as f32);
+                let p_subjective = model.judge(&evidence, &settings.signals).p_subjective;
+                let route = Route::at(p_subjective, settings.routing.threshold);
+                let line = Line { id: thread.id, orientation: Orientation::of(p_subjective), p_subjective, route };
+                crate::json::write_line(&mut out, &line)?;
+            }
         }
-        Ok(out.flush()?)
     }
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::Context;
 use crate::training::{self, Labels, Options};
+use crate::{encoder, stored};
 
 /// Build a model from labelled threads
 #[derive(clap::Args)]
@@ -17,6 +18,9 @@ pub struct Args {
     /// Labels for threads that lack one: a table of `id` with `label` or `p_subjective`. May be repeated
     #[arg(long, value_name = "FILE")]
     labels: Vec<PathBuf>,
+    /// Fine-tune the encoder instead, for the setting encoder.path
+    #[arg(long)]
+    encoder: bool,
 }
 
 impl Args {
@@ -24,6 +28,11 @@ impl Args {
         let mut labels = Labels::default();
         self.labels.iter().try_for_each(|path| labels.read(path, bad_lines))?;
         let threads = crate::threads::read_all(&self.files, bad_lines)?;
+        if self.encoder {
+            let examples = Vec::from_iter(threads.iter().filter_map(|thread| Some((thread, labels.target(thread)?))));
+            training::require_both_labels(examples.iter().map(|&(_, target)| target))?;
+            return stored::write_file(&self.output, &encoder::train(&examples, &settings.encoder)?);
+        }
         let options = Options { signals: settings.signals.clone(), labels };
         training::fit(&Vec::from_iter(&threads), &options)?.save(&self.output)
     }

@@ -17,13 +17,14 @@ pub struct Settings {
     pub signals: SignalSettings,
     pub learning: LearningSettings,
     pub model: ModelSettings,
+    pub encoder: EncoderSettings,
     pub daemon: DaemonSettings,
     pub log: LogSettings,
 }
 
 impl Settings {
     fn validate(&self) -> Result<()> {
-        let Self { routing, signals, threads, topics, model, daemon, .. } = self;
+        let Self { routing, signals, threads, topics, model, encoder, daemon, .. } = self;
         for (name, value) in [
             ("routing.threshold", routing.threshold),
             ("routing.margin", routing.margin),
@@ -40,10 +41,12 @@ impl Settings {
             ("signals.theta", signals.theta as usize),
             ("model.snapshot_every", model.snapshot_every as usize),
             ("model.snapshots_kept", model.snapshots_kept),
+            ("encoder.epochs", encoder.epochs),
             ("daemon.max_batch", daemon.max_batch),
         ] {
             ensure!(value > 0, "{name} cannot be zero or empty");
         }
+        ensure!(encoder.learning_rate > 0.0, "encoder.learning_rate must be above 0");
         ensure!(signals.alpha >= 1.0, "signals.alpha must be at least 1");
         ensure!(signals.beta < signals.gamma, "signals.beta must be below signals.gamma");
         ensure!(

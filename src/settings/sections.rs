@@ -105,8 +105,30 @@ pub struct ModelSettings {
 impl ModelSettings {
     /// Nothing stands for the built-in model.
     pub fn path(&self) -> Option<&Path> {
-        Some(self.path.as_path()).filter(|path| !path.as_os_str().is_empty())
+        given(&self.path)
     }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct EncoderSettings {
+    pub base: String,
+    pub hub: String,
+    pub cache: PathBuf,
+    path: PathBuf,
+    pub fresh: bool,
+    pub epochs: usize,
+    pub learning_rate: f32,
+}
+
+impl EncoderSettings {
+    /// Nothing stands for the built-in encoder.
+    pub fn path(&self) -> Option<&Path> {
+        given(&self.path)
+    }
+}
+
+fn given(path: &Path) -> Option<&Path> {
+    (!path.as_os_str().is_empty()).then_some(path)
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use crate::contract::{Id, Orientation};
 use crate::input::{BadLines, Input};
+use crate::threads::Thread;
 
 /// Probabilities of subjective, by thread.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +33,12 @@ impl Labels {
             }
         }
         Ok(())
+    }
+
+    /// The thread's own label comes first.
+    pub fn target(&self, thread: &Thread) -> Option<f32> {
+        let own = thread.label.map(|label| f32::from(label == Orientation::Subjective));
+        own.or_else(|| self.get(thread.id.as_ref()?))
     }
 
     /// The mean, where several files judge the thread.

@@ -2,7 +2,7 @@
 
 mod labels;
 mod linear;
-mod regression;
+pub(crate) mod regression;
 
 pub use labels::Labels;
 
@@ -43,8 +43,7 @@ struct Example {
 /// The same threads in the same order give the same model. Those without a label are left out.
 pub fn fit(threads: &[&Thread], options: &Options) -> Result<Model> {
     let read = |features: &mut Features, thread: &&Thread| {
-        let own = thread.label.map(|label| f32::from(label == Orientation::Subjective));
-        let target = own.or_else(|| options.labels.get(thread.id.as_ref()?))?;
+        let target = options.labels.target(thread)?;
         let mut answers = Vec::new();
         let tally = thread.tally(&options.signals, |body| answers.push(features.read_answer(&body.text).to_kept()));
         answers.retain(|answer| !answer.is_empty());
@@ -52,10 +51,7 @@ pub fn fit(threads: &[&Thread], options: &Options) -> Result<Model> {
         Some(Example { question, answers, tally, target })
     };
     let examples: Vec<_> = threads.par_iter().map_init(Features::default, read).flatten().collect();
-    for orientation in Orientation::BOTH {
-        let found = examples.iter().any(|example| Orientation::of(example.target.into()) == orientation);
-        ensure!(found, "no thread is labelled {orientation}, and training needs both labels");
-    }
+    require_both_labels(examples.iter().map(|example| example.target))?;
     let (mut questions, mut answers) = rayon::join(
         || fit_view(&examples, |example| std::slice::from_ref(&example.question)),
         || fit_view(&examples, |example| &example.answers),
@@ -69,6 +65,14 @@ pub fn fit(threads: &[&Thread], options: &Options) -> Result<Model> {
     });
     let fusion = Fusion { weights: regression::fit(&Vec::from_iter(points), 10.0).map(|weight| weight as f32) };
     Ok(Model { base: compile(&questions.0, &answers.0), fusion, ..Model::default() })
+}
+
+pub fn require_both_labels(targets: impl Iterator<Item = f32> + Clone) -> Result<()> {
+    for orientation in Orientation::BOTH {
+        let found = targets.clone().any(|target| Orientation::of(target.into()) == orientation);
+        ensure!(found, "no thread is labelled {orientation}, and training needs both labels");
+    }
+    Ok(())
 }
 
 /// A calibrated model of one view, and each example's score from a model that did not see it.

@@ -1,0 +1,131 @@
+//! The parts of a transformer layer, each beside its derivative. `d_x` is the loss's gradient with respect to `x`.
+
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+use std::sync::OnceLock;
+
+use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::{Isa, SimdOp, SimdUnaryOp};
+use rten_vecmath::{Erf, Exp, Gelu, Normalize, NormalizeOptions, Sum, SumSquareSub};
+
+use super::adapters::LowRank;
+use super::matrix::{Matrix, Packed, dot, pack};
+
+/// A frozen dense layer, to which training adds a low-rank term.
+pub struct Linear {
+    /// One row per output.
+    weights: Matrix,
+    bias: Vec<f32>,
+    forward: OnceLock<Packed>,
+    backward: OnceLock<Packed>,
+}
+
+impl Linear {
+    pub fn new(weights: Matrix, bias: Vec<f32>) -> Self {
+        Self { weights, bias, forward: OnceLock::new(), backward: OnceLock::new() }
+    }
+
+    /// The number of inputs and of outputs.
+    pub fn shape(&self) -> (usize, usize) {
+        (self.weights.width, self.bias.len())
+    }
+
+    /// Folds an adapter into the weights, after which it costs nothing to apply.
+    pub fn merge(&mut self, adapter: &LowRank) {
+        self.weights.add_product(adapter.up.transposed(), adapter.down.view());
+        self.forward.take();
+        self.backward.take();
+    }
+
+    pub fn forward(&self, input: &Matrix, adapter: Option<&LowRank>) -> Matrix {
+        let mut output = Matrix::repeating(&self.bias, input.height());
+        output.add_packed_product(input.view(), self.forward.get_or_init(|| pack(self.weights.transposed())));
+        if let Some(adapter) = adapter {
+            output.add_product(adapter.narrow(input).view(), adapter.up.view());
+        }
+        output
+    }
+
+    /// Adds to the adapter's `gradient` and to `d_input`.
+    pub fn backward(
+        &self,
+        input: &Matrix,
+        d_output: &Matrix,
+        (adapter, gradient): (&LowRank, &mut LowRank),
+        d_input: &mut Matrix,
+    ) {
+        let d_narrow = Matrix::product(d_output.view(), adapter.up.transposed());
+        gradient.up.add_product(adapter.narrow(input).transposed(), d_output.view());
+        gradient.down.add_product(d_narrow.transposed(), input.view());
+        d_input.add_product(d_narrow.view(), adapter.down.view());
+        d_input.add_packed_product(d_output.view(), self.backward.get_or_init(|| pack(self.weights.view())));
+    }
+}
+
+/// Layer normalisation.
+pub struct Norm {
+    pub scale: Vec<f32>,
+    pub shift: Vec<f32>,
+    pub epsilon: f32,
+}
+
+impl Norm {
+    pub fn forward(&self, input: &Matrix) -> Matrix {
+        let mut output = input.clone();
+        for row in output.rows_mut() {
+            let (element_scale, element_bias) = (Some(&self.scale[..]), Some(&self.shift[..]));
+            let options = NormalizeOptions { element_scale, element_bias, ..self.standardising(row) };
+            Normalize::new_mut(row, options).dispatch();
+        }
+        output
+    }
+
+    pub fn backward(&self, mut input: Matrix, mut d_output: Matrix) -> Matrix {
+        let width = input.width as f32;
+        for (row, d_row) in input.rows_mut().zip(d_output.rows_mut()) {
+            let options = self.standardising(row);
+            let scale = options.scale;
+            Normalize::new_mut(row, options).dispatch();
+            multiply(d_row, &self.scale);
+            let (mean, along) = (Sum::new(d_row).dispatch() / width, dot(d_row, row) / width);
+            for (d_value, value) in d_row.iter_mut().zip(row) {
+                *d_value = scale * (*d_value - mean - along * *value);
+            }
+        }
+        d_output
+    }
+
+    fn standardising(&self, row: &[f32]) -> NormalizeOptions<'static> {
+        let mean = Sum::new(row).dispatch() / row.len() as f32;
+        let variance = SumSquareSub::new(row, mean).dispatch() / row.len() as f32;
+        NormalizeOptions { pre_scale_bias: mean, scale: (variance + self.epsilon).sqrt().recip(), ..Default::default() }
+    }
+}
+
+pub fn gelu(values: &mut Matrix) {
+    Gelu {}.map_mut(&mut values.values);
+}
+
+pub fn gelu_backward(mut input: Matrix, d_values: &mut Matrix) {
+    GeluSlope.map_mut(&mut input.values);
+    multiply(&mut d_values.values, &input.values);
+}
+
+/// Φ(x) + x φ(x), for the normal distribution Φ and its density φ.
+struct GeluSlope;
+
+impl SimdUnaryOp<f32> for GeluSlope {
+    #[inline(always)]
+    fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
+        let ops = isa.f32();
+        let (half, scaled) = (ops.splat(0.5), ops.mul(x, ops.splat(FRAC_1_SQRT_2)));
+        let distribution = ops.mul_add(Erf::apply(isa, scaled), half, half);
+        let bell = Exp::apply(isa, ops.mul(ops.mul(x, x), ops.splat(-0.5)));
+        ops.mul_add(ops.mul(scaled, ops.splat(FRAC_2_SQRT_PI / 2.0)), bell, distribution)
+    }
+}
+
+fn multiply(values: &mut [f32], factors: &[f32]) {
+    for (value, factor) in values.iter_mut().zip(factors) {
+        *value *= factor;
+    }
+}
