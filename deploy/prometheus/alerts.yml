@@ -1,0 +1,92 @@
+# Each alert has an entry of the same name in docs/runbook.md. Test changes with: promtool test rules alerts.test.yml
+groups:
+  - name: askroute
+    rules:
+      - alert: AskrouteDown
+        expr: absent(up{job="askroute"} == 1)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No instance answers, so no question is routed.
+
+      - alert: AskrouteRestarting
+        expr: changes(process_start_time_seconds{job="askroute"}[30m]) > 3
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has restarted {{ $value }} times in 30 minutes."
+
+      - alert: AskrouteBrokerUnreachable
+        expr: askroute_broker_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} gets no answer from Kafka."
+
+      - alert: AskrouteNotReady
+        expr: askroute_ready == 0 and askroute_broker_up == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} reaches Kafka, but has not become ready."
+
+      # Every instance reports the whole group's lag, hence the max.
+      - alert: AskrouteStalled
+        expr: |
+          sum by (job, namespace) (max by (job, namespace, topic, partition) (askroute_lag_records)) > 0
+          and sum by (job, namespace) (rate(askroute_events_total[5m])) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} records are waiting, and none is being handled."
+
+      - alert: AskrouteFallingBehind
+        expr: |
+          max by (job, namespace, topic, partition) (askroute_lag_records) > 1000
+          and max by (job, namespace, topic, partition) (deriv(askroute_lag_records[10m])) >= 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The backlog of {{ $labels.topic }} partition {{ $labels.partition }} is not shrinking."
+
+      - alert: AskrouteSlowDecisions
+        expr: |
+          histogram_quantile(0.99, sum by (job, namespace, le) (rate(askroute_first_decision_seconds_bucket[5m]))) > 5
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: More than 1% of questions wait over 5 seconds for their first decision.
+
+      - alert: AskrouteRefusingEvents
+        expr: |
+          sum by (job, namespace) (rate(askroute_events_total{outcome="refused"}[10m]))
+          / sum by (job, namespace) (rate(askroute_events_total{outcome!="forwarded"}[10m])) > 0.1
+          and sum by (job, namespace) (increase(askroute_events_total{outcome="refused"}[10m])) >= 10
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of events become dead letters."
+
+      - alert: AskrouteAbortingTransactions
+        expr: increase(askroute_transactions_total{outcome="aborted"}[10m]) > 5
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} keeps aborting transactions."
+
+      - alert: AskrouteModelBehind
+        expr: |
+          askroute_model_version < on (job, namespace) group_left max by (job, namespace) (askroute_model_version offset 5m)
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} decides with an older model than other instances had 5 minutes ago."
+
+      - alert: AskrouteOneSidedRouting
+        expr: |
+          sum by (job, namespace, route) (increase(askroute_decisions_total{stage="question"}[6h]))
+          / on (job, namespace) group_left ()
+          (sum by (job, namespace) (increase(askroute_decisions_total{stage="question"}[6h])) >= 200) > 0.98
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "Nearly every new question goes to {{ $labels.route }}."

@@ -1,0 +1,11 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files: [alerts.yml]
+
+scrape_configs:
+  # The alerts expect this job name.
+  - job_name: askroute
+    static_configs:
+      - targets: ["askroute:9464"]
