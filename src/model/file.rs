@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::Model;
+use super::base::MAX_MAGNITUDE;
 use crate::stored::{self, Format};
-use crate::text::{BUCKETS, Features};
+use crate::text::Features;
 
 const FORMAT: Format = Format { name: "askroute model", version: 1 };
 
@@ -30,7 +31,13 @@ impl Model {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (fingerprint, model): (u64, Self) = FORMAT.decode(bytes)?;
         ensure!(fingerprint == Features::fingerprint(), "this model was trained with another tokeniser or hash");
-        ensure!(model.base.weights.len() == BUCKETS, "this model's weights are incomplete");
+        model.check().context("this model is damaged")?;
         Ok(model)
+    }
+
+    /// Whether it can score any text without a panic or an infinity.
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.fusion.weights.iter().all(|weight| weight.abs() < MAX_MAGNITUDE), "its fusion is out of range");
+        self.base.check()
     }
 }

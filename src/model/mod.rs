@@ -3,19 +3,21 @@
 mod base;
 mod counts;
 mod evidence;
+mod explain;
 mod file;
 mod fusion;
 
 pub use base::Base;
 pub use counts::Counts;
 pub use evidence::{AnswerScores, Evidence, TextScore};
+pub use explain::{Cause, Contribution, Explanation};
 pub use fusion::{Fusion, Inputs};
 
 use serde::{Deserialize, Serialize};
 
 use crate::contract::{Signals, Views};
 use crate::settings::SignalSettings;
-use crate::text::{Features, Zone};
+use crate::text::Features;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Model {
@@ -35,12 +37,12 @@ pub struct Verdict {
 
 impl Model {
     pub fn score_question(&self, features: &Features) -> TextScore {
-        let base = self.base.score(features, &[Zone::Title, Zone::Asking, Zone::Context]) + self.base.question_bias;
+        let base = self.base.score(features) + self.base.question_bias;
         TextScore::new(base, self.question_counts.score(features))
     }
 
     pub fn score_answer(&self, features: &Features) -> TextScore {
-        let base = self.base.score(features, &[Zone::Answer]) + self.base.answer_bias;
+        let base = self.base.score(features) + self.base.answer_bias;
         TextScore::new(base, self.answer_counts.score(features))
     }
 

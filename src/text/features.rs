@@ -1,6 +1,8 @@
 //! Hashed n-grams, by the part of the post that they come from. Model files and lessons depend on every detail here.
 
-use super::tokens::{Token, Tokeniser, mark};
+use std::ops::Range;
+
+use super::tokens::{Token, Tokeniser, token};
 
 const BUCKET_BITS: u32 = 18;
 pub const BUCKETS: usize = 1 << BUCKET_BITS;
@@ -11,45 +13,75 @@ pub type Bucket = u32;
 /// An answer shows its tone early, and this bounds the work that one costs.
 const ANSWER_BYTES: usize = 600;
 
-const SENTENCE_START: Token = mark(0);
+/// Further into a body than this, only the sentences that ask tell anything.
+const CONTEXT_TOKENS: usize = 120;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "snake_case")]
+const SENTENCE_START: Token = 0;
+const STEM: Token = u32::MAX as Token;
+
+/// A sentence that opens with one of these asks, even without a question mark.
+#[rustfmt::skip]
+const OPENERS: [Token; 20] = [
+    token("what"), token("how"), token("why"), token("which"), token("where"), token("who"), token("when"),
+    token("is"), token("are"), token("do"), token("does"), token("has"), token("have"), token("can"),
+    token("could"), token("should"), token("would"), token("any"), token("anyone"), token("please"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Zone {
+    /// The whole of a question that has only a title, or only a body.
+    Lone,
     Title,
-    /// Sentences of the body that end in a question mark.
+    /// Sentences of the body that ask.
     Asking,
-    /// The rest of the body.
+    /// The rest of the body's opening.
     Context,
     Answer,
 }
 
 impl Zone {
-    pub const ALL: [Self; 4] = [Self::Title, Self::Asking, Self::Context, Self::Answer];
+    pub const ALL: [Self; 5] = [Self::Lone, Self::Title, Self::Asking, Self::Context, Self::Answer];
 }
 
 /// The features of the question or answer that was read last. Reusing it avoids allocation.
 #[derive(Default)]
 pub struct Features {
     tokeniser: Tokeniser,
+    /// A bit for each bucket, all clear between reads.
+    seen: Vec<u64>,
     zones: [Vec<Bucket>; Zone::ALL.len()],
 }
+
+/// A feature in words.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Named {
+    pub zone: Zone,
+    pub bucket: Bucket,
+    /// A word or a pair of words, where `^` is the start of a sentence. A stem goes by the name of its word.
+    pub text: String,
+}
+
+/// A text, and the zone of its sentences unless they are a body's.
+type Part<'a> = (&'a str, Option<Zone>);
 
 impl Features {
     /// Both texts are plain.
     pub fn read_question(&mut self, title: &str, body: &str) -> &Self {
-        self.zones.iter_mut().for_each(Vec::clear);
-        // Some platforms have no titles, and there the body is the question.
-        let (title, body) = if title.trim().is_empty() { (body, "") } else { (title, body) };
-        self.read(title, |_| Zone::Title);
-        self.read(body, |end| if end == mark(b'?') { Zone::Asking } else { Zone::Context });
-        self
+        self.read(&question(title, body))
     }
 
     pub fn read_answer(&mut self, body: &str) -> &Self {
-        self.zones.iter_mut().for_each(Vec::clear);
-        self.read(&body[..body.floor_char_boundary(ANSWER_BYTES)], |_| Zone::Answer);
-        self
+        self.read(&answer(body))
+    }
+
+    /// Every feature of a question, in reading order and with repeats.
+    pub fn name_question(title: &str, body: &str) -> Vec<Named> {
+        name(&question(title, body))
+    }
+
+    pub fn name_answer(body: &str) -> Vec<Named> {
+        name(&answer(body))
     }
 
     /// A copy without the scratch space, for keeping.
@@ -57,6 +89,7 @@ impl Features {
         Self { zones: self.zones.clone(), ..Self::default() }
     }
 
+    /// Without repeats.
     pub fn zone(&self, zone: Zone) -> &[Bucket] {
         &self.zones[zone as usize]
     }
@@ -65,36 +98,165 @@ impl Features {
         self.zones.iter().all(Vec::is_empty)
     }
 
-    /// Every feature, whatever its zone, with repeats.
+    /// The features of each zone in turn.
     pub fn buckets(&self) -> impl Iterator<Item = Bucket> {
         self.zones.iter().flatten().copied()
     }
 
+    /// What each feature counts for, so that short and long texts are vectors of the same length.
+    pub fn value(&self) -> f32 {
+        (self.zones.iter().map(Vec::len).sum::<usize>().max(1) as f32).sqrt().recip()
+    }
+
+    /// The same for texts that read alike.
+    pub fn digest(&self) -> u64 {
+        let sizes = self.zones.iter().map(|zone| zone.len() as Bucket);
+        self.buckets().chain(sizes).fold(0, |hash, bucket| join(hash, bucket.into()))
+    }
+
     /// Changes whenever the tokeniser, the hash or the choice of n-grams does.
     pub fn fingerprint() -> u64 {
-        let mut features = Self::default();
-        features.read_question("Isn’t CAFÉ no. 42 best?", "See https://a.example/b. I like it!\nDo you? 你好");
-        let sizes = features.zones.iter().map(|zone| zone.len() as Bucket);
-        features.buckets().chain(sizes).fold(0, |hash, bucket| join(hash, bucket.into()))
+        let body = "See https://a.example/b. I like it, I do!\nAny recommendations\nDo you? 你好";
+        Self::default().read_question("Isn’t CAFÉ no. 42 best?", body).digest()
     }
 
-    fn read(&mut self, text: &str, zone_by_last_token: impl Fn(Token) -> Zone) {
-        let ends_sentence = |token: &Token| [mark(b'.'), mark(b'?'), mark(b'!'), mark(b'\n')].contains(token);
-        for sentence in self.tokeniser.tokens(text).split_inclusive(ends_sentence) {
-            let sentence = sentence.strip_suffix(&[mark(b'\n')]).unwrap_or(sentence);
-            let Some(&last) = sentence.last() else { continue };
-            let buckets = &mut self.zones[zone_by_last_token(last) as usize];
-            buckets.extend(sentence.iter().map(|&token| bucket(token)));
-            buckets.push(bucket(join(SENTENCE_START, sentence[0])));
-            buckets.extend(sentence.windows(2).map(|pair| bucket(join(pair[0], pair[1]))));
+    fn read(&mut self, parts: &[Part]) -> &Self {
+        self.zones.iter_mut().for_each(Vec::clear);
+        for &(text, zone) in parts {
+            let tokens = self.tokeniser.tokens(text);
+            for (zone, sentence) in sentences(tokens, zone) {
+                let (sentence, buckets) = (&tokens[sentence], &mut self.zones[zone as usize]);
+                buckets.extend(grams(SENTENCE_START, sentence[0]));
+                buckets.extend(sentence.iter().zip(&sentence[1..]).flat_map(|(&before, &token)| grams(before, token)));
+            }
+        }
+        self.seen.resize(BUCKETS / 64, 0);
+        self.zones.iter_mut().for_each(|buckets| drop_repeats(buckets, &mut self.seen));
+        self
+    }
+}
+
+fn question<'a>(title: &'a str, body: &'a str) -> [Part<'a>; 2] {
+    match (title.trim(), body.trim()) {
+        ("", lone) | (lone, "") => [(lone, Some(Zone::Lone)), ("", None)],
+        (title, body) => [(title, Some(Zone::Title)), (body, None)],
+    }
+}
+
+fn answer(body: &str) -> [Part<'_>; 1] {
+    [(&body[..body.floor_char_boundary(ANSWER_BYTES)], Some(Zone::Answer))]
+}
+
+/// The sentences that count, each with at least one token.
+fn sentences(tokens: &[Token], zone: Option<Zone>) -> impl Iterator<Item = (Zone, Range<usize>)> {
+    let mut end = 0;
+    tokens.split_inclusive(|&token| ends_sentence(token)).filter_map(move |sentence| {
+        let start = end;
+        end += sentence.len();
+        let sentence = sentence.strip_suffix(&[token("\n")]).unwrap_or(sentence);
+        let asks = *sentence.last()? == token("?") || OPENERS.contains(&sentence[0]);
+        let zone = zone.or(asks.then_some(Zone::Asking)).or((start < CONTEXT_TOKENS).then_some(Zone::Context))?;
+        Some((zone, start..start + sentence.len()))
+    })
+}
+
+fn ends_sentence(mark: Token) -> bool {
+    // One test of a bit, where a branch on "is it a mark?" would often be mispredicted.
+    const ENDS: u128 = 1 << token(".") | 1 << token("?") | 1 << token("!") | 1 << token("\n");
+    ENDS >> mark.min(127) & 1 == 1
+}
+
+/// A word, its first four letters, and its pair with the word before.
+fn grams(before: Token, token: Token) -> [Bucket; 3] {
+    [token, token & STEM, join(before, token)].map(bucket)
+}
+
+fn join(first: u64, second: u64) -> u64 {
+    (!first).wrapping_mul(0xbf58_476d_1ce4_e5b9).rotate_left(29) ^ second
+}
+
+fn bucket(gram: u64) -> Bucket {
+    (gram.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BUCKET_BITS)) as Bucket
+}
+
+fn drop_repeats(buckets: &mut Vec<Bucket>, seen: &mut [u64]) {
+    let (mut kept, all) = (0, buckets.as_mut_slice());
+    for at in 0..all.len() {
+        let (word, bit) = (&mut seen[all[at] as usize / 64], 1 << (all[at] % 64));
+        // A repeat is written too, and then overwritten, which costs less than a branch.
+        all[kept] = all[at];
+        kept += usize::from(*word & bit == 0);
+        *word |= bit;
+    }
+    buckets.truncate(kept);
+    buckets.iter().for_each(|&bucket| seen[bucket as usize / 64] = 0);
+}
+
+fn name(parts: &[Part]) -> Vec<Named> {
+    let (mut tokeniser, mut named) = (Tokeniser::default(), Vec::new());
+    for &(text, zone) in parts {
+        let words = tokeniser.words(text);
+        let tokens = tokeniser.tokens(text);
+        for (zone, sentence) in sentences(tokens, zone) {
+            let mut before = (SENTENCE_START, "^");
+            for (&token, word) in tokens[sentence.clone()].iter().zip(&words[sentence]) {
+                let texts = [word.clone(), word.clone(), format!("{} {word}", before.1)];
+                let grams = grams(before.0, token).into_iter().zip(texts);
+                named.extend(grams.map(|(bucket, text)| Named { zone, bucket, text }));
+                before = (token, word);
+            }
         }
     }
+    named
 }
 
-fn join(first: Token, second: Token) -> Token {
-    first.wrapping_mul(0xbf58_476d_1ce4_e5b9).rotate_left(29) ^ second
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn bucket(gram: Token) -> Bucket {
-    (gram.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BUCKET_BITS)) as Bucket
+    fn texts(title: &str, body: &str, zone: Zone) -> String {
+        let mut named = Features::name_question(title, body);
+        named.dedup_by(|a, b| a.text == b.text);
+        Vec::from_iter(named.into_iter().filter(|named| named.zone == zone).map(|named| named.text)).join("|")
+    }
+
+    /// If this must change, every model file and stored lesson is void: raise their versions.
+    #[test]
+    fn the_hash_is_pinned() {
+        let mut features = Features::default();
+        assert_eq!(
+            features.read_question("Best espresso?", "").zone(Zone::Lone),
+            [169228, 128948, 160506, 172442, 134662, 245403, 254751]
+        );
+        assert_eq!(Features::fingerprint(), 0);
+    }
+
+    #[test]
+    fn sentences_that_ask_are_kept_apart_from_their_context() {
+        let body = "I cook.\nAny tips\nWoks?";
+        assert_eq!(texts("Pans", body, Zone::Title), "pans|^ pans");
+        assert_eq!(texts("Pans", body, Zone::Context), "i|^ i|cook|i cook|.|cook .");
+        assert_eq!(texts("Pans", body, Zone::Asking), "any|^ any|tips|any tips|woks|^ woks|?|woks ?");
+    }
+
+    #[test]
+    fn a_question_in_one_part_reads_alike_as_title_or_body() {
+        assert_eq!(Features::name_question("Why?", " \n"), Features::name_question("", "Why?"));
+        assert_eq!(texts("Why", "", Zone::Lone), "why|^ why");
+    }
+
+    #[test]
+    fn only_asking_sentences_count_late_in_a_body() {
+        let body = format!("{}Late. Why", "Early. ".repeat(CONTEXT_TOKENS));
+        assert!(!texts("Title", &body, Zone::Context).contains("late"));
+        assert_eq!(texts("Title", &body, Zone::Asking), "why|^ why");
+    }
+
+    #[test]
+    fn repeats_and_earlier_reads_change_nothing() {
+        let mut features = Features::default();
+        let once = features.read_answer("Try it.").digest();
+        assert_eq!(features.read_answer("Try it. Try it.").digest(), once);
+        assert_eq!(features.value(), 6_f32.sqrt().recip());
+    }
 }

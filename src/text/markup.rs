@@ -1,16 +1,14 @@
 //! HTML and Markdown as the words that a reader sees.
 
 use std::borrow::Cow;
-use std::convert::Infallible;
 
-use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
-use html5gum::{Span, Tokenizer};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
+use super::html;
 use crate::contract::BodyFormat;
 
 /// Stands for a block of code, whose presence says more than its tokens do.
-const CODE: &str = "\ncodeblock\n";
+const CODE: &[u8] = b"\ncodeblock\n";
 
 /// A body without its markup. A line break ends each block.
 #[derive(Debug, Default)]
@@ -22,82 +20,61 @@ pub struct Plain<'a> {
 
 impl<'a> Plain<'a> {
     pub fn new(body: &'a str, format: BodyFormat) -> Self {
-        let mut reader = Reader::default();
-        match format {
+        let read = match format {
             BodyFormat::Plain => return Self { text: body.into(), links: Vec::new() },
-            BodyFormat::Html => reader.html(body),
-            BodyFormat::Markdown => reader.markdown(body),
-        }
-        Self { text: reader.text.into(), links: reader.links }
+            BodyFormat::Html => html::read,
+            BodyFormat::Markdown => |markdown: &str, reader: &mut Reader| reader.markdown(markdown),
+        };
+        let mut reader = Reader { text: Vec::with_capacity(body.len()), ..Reader::default() };
+        read(body, &mut reader);
+        let text = String::from_utf8(reader.text).unwrap_or_else(|cut| String::from_utf8_lossy(cut.as_bytes()).into());
+        Self { text: text.into(), links: reader.links }
     }
 }
 
 #[derive(Default)]
-struct Reader {
-    text: String,
-    links: Vec<String>,
+pub(super) struct Reader {
+    /// UTF-8 once it is whole: the HTML tokeniser may hand over a character in pieces.
+    text: Vec<u8>,
+    pub links: Vec<String>,
     /// Inside code, a script or a style sheet.
     hidden: bool,
 }
 
 impl Reader {
-    fn words(&mut self, words: &str) {
+    pub fn words(&mut self, words: &[u8]) {
         if !self.hidden {
             // In markup a line break is only a space.
-            for (index, line) in words.split('\n').enumerate() {
-                self.text.extend((index > 0).then_some(' '));
-                self.text.push_str(line);
-            }
+            self.text.extend(words.iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }));
         }
     }
 
-    fn code(&mut self) {
-        self.text.push_str(CODE);
-        self.hidden = true;
-    }
-
-    fn tag(&mut self, name: &[u8], opens: bool) {
+    pub fn tag(&mut self, name: &[u8], opens: bool) {
         match name {
             b"pre" if opens => self.code(),
             b"pre" | b"script" | b"style" => self.hidden = opens,
-            b"p" | b"br" | b"li" | b"div" | b"blockquote" | b"tr" | b"td" | b"th" | [b'h', _] => self.text.push('\n'),
+            b"p" | b"br" | b"li" | b"div" | b"blockquote" | b"tr" | b"td" | b"th" | [b'h', _] => self.text.push(b'\n'),
             _ => {}
         }
     }
 
-    fn html(&mut self, html: &str) {
-        self.text.reserve(html.len());
-        let mut in_href = false;
-        let mut emitter = CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| -> Option<Infallible> {
-            match event {
-                CallbackEvent::OpenStartTag { name } => self.tag(name, true),
-                CallbackEvent::EndTag { name } => self.tag(name, false),
-                CallbackEvent::AttributeName { name } => in_href = name == b"href",
-                CallbackEvent::AttributeValue { value } if in_href => {
-                    self.links.push(String::from_utf8_lossy(value).into_owned());
-                }
-                CallbackEvent::String { value } => self.words(&String::from_utf8_lossy(value)),
-                _ => {}
-            }
-            None
-        });
-        emitter.naively_switch_states(true);
-        let Ok(()) = Tokenizer::new_with_emitter(html, emitter).finish();
+    fn code(&mut self) {
+        self.text.extend(CODE);
+        self.hidden = true;
     }
 
     fn markdown(&mut self, markdown: &str) {
-        self.text.reserve(markdown.len());
         for event in Parser::new(markdown) {
             match event {
-                Event::Text(words) | Event::Code(words) => self.words(&words),
-                Event::Html(html) | Event::InlineHtml(html) => self.html(&html),
+                Event::Text(words) | Event::Code(words) => self.words(words.as_bytes()),
+                Event::Html(tags) | Event::InlineHtml(tags) => html::read(&tags, self),
                 Event::Start(Tag::Link { dest_url, .. }) => self.links.push(dest_url.into_string()),
                 Event::Start(Tag::CodeBlock(_)) => self.code(),
                 Event::End(TagEnd::CodeBlock) => self.hidden = false,
                 Event::End(TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::Item) | Event::HardBreak => {
-                    self.text.push('\n');
+                    self.text.push(b'\n');
                 }
-                Event::SoftBreak => self.text.push(' '),
+                Event::SoftBreak => self.text.push(b' '),
                 _ => {}
             }
         }
@@ -120,6 +97,15 @@ mod tests {
         for plain in [Plain::new(html, BodyFormat::Html), Plain::new(markdown, BodyFormat::Markdown)] {
             assert_eq!(lines(&plain), ["Is café good?", "codeblock", "Thanks"]);
             assert_eq!(plain.links, ["https://a.example/x"]);
+        }
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn broken_markup_is_still_text(body in "(</?|>|&#?|;|=|\"|<!--|<!\\[CDATA\\[|</?(a href|pre|script|title)>?|`|\\PC|\\s|é){0,40}") {
+            for format in [BodyFormat::Html, BodyFormat::Markdown] {
+                assert!(body.contains(['\u{fffd}', '#']) || !Plain::new(&body, format).text.contains('\u{fffd}'));
+            }
         }
     }
 

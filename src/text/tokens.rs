@@ -1,72 +1,81 @@
-//! Splits text into hashed words and punctuation marks, ignoring case and the value of digits.
+//! Splits text into words and punctuation marks, ignoring case and the value of digits.
+//!
+//! No branch depends on where a word ends, since one mispredicted branch costs as much as several words.
 
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
+/// The first eight codes of a word, or the code of a mark. Longer words lose little but their endings.
 pub type Token = u64;
 
-const SPACE: u8 = 0;
-const WORD: u8 = 1;
-const MARK: u8 = 2;
+const WIDTH: usize = size_of::<Token>();
+const BLOCK: usize = u64::BITS as usize;
 
-/// Per byte: its class, and the random bits that it adds to a token's hash.
-static BYTES: ([u8; 256], [u64; 256]) = {
-    let (mut classes, mut bits) = ([SPACE; 256], [0; 256]);
-    let mut byte = 0;
-    while byte < 256 {
-        classes[byte] = match byte as u8 {
-            b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'\'' | 0x80.. => WORD,
-            b'\n' | b'!'..=b'~' => MARK,
-            _ => SPACE,
-        };
-        bits[byte] = mark(byte as u8);
-        byte += 1;
+/// Set in the code of every byte of a word. A mark's code is its own byte, and a space's is zero.
+const WORD: u8 = 0x80;
+const WORD_BITS: u64 = u64::from_le_bytes([WORD; WIDTH]);
+
+const fn code(byte: u8) -> u8 {
+    let lower = byte.to_ascii_lowercase();
+    let folded = if byte.is_ascii_digit() { b'0' } else { lower };
+    let in_word = lower.is_ascii_lowercase() | byte.is_ascii_digit() | (byte == b'\'');
+    let visible = (byte > b' ') | (byte == b'\n');
+    (folded | if in_word { WORD } else { 0 }) & if visible { u8::MAX } else { 0 }
+}
+
+/// The token of one ASCII word or mark.
+pub const fn token(text: &str) -> Token {
+    let (mut codes, mut at) = ([0; WIDTH], 0);
+    while at < text.len() && at < WIDTH {
+        codes[at] = code(text.as_bytes()[at]);
+        at += 1;
     }
-    (classes, bits)
-};
-
-/// The token of a one-byte text, by SplitMix64.
-pub const fn mark(byte: u8) -> Token {
-    let byte = if byte.is_ascii_digit() { b'0' } else { byte.to_ascii_lowercase() };
-    let mut z = (byte as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    z ^ (z >> 31)
+    Token::from_le_bytes(codes)
 }
 
 /// Scratch space, so that tokenising allocates nothing.
 #[derive(Default)]
 pub struct Tokeniser {
     folded: String,
+    /// A space, a code for each byte of the text, and enough spaces to read whole blocks and tokens.
+    codes: Vec<u8>,
     tokens: Vec<Token>,
 }
 
 impl Tokeniser {
     pub fn tokens(&mut self, text: &str) -> &[Token] {
-        static SCHEME_END: LazyLock<Finder> = LazyLock::new(|| Finder::new("://"));
-        if text.is_ascii() && SCHEME_END.find(text.as_bytes()).is_none() {
-            return split(text, &mut self.tokens);
-        }
-        self.folded.clear();
-        let mut rest = text;
-        // An address counts as its scheme alone, or its dots would end sentences.
-        while let Some(at) = SCHEME_END.find(rest.as_bytes()) {
-            fold(&rest[..at], &mut self.folded);
-            rest = rest[at..].trim_start_matches(|c: char| !c.is_whitespace());
-        }
-        fold(rest, &mut self.folded);
-        split(&self.folded, &mut self.tokens)
+        encode(fold(text, &mut self.folded), &mut self.codes);
+        self.tokens.clear();
+        for_each_start(&self.codes, |start| self.tokens.push(token_at(&self.codes, start)));
+        &self.tokens
+    }
+
+    /// The text of each of the tokens.
+    pub fn words(&mut self, text: &str) -> Vec<String> {
+        let text = fold(text, &mut self.folded);
+        encode(text, &mut self.codes);
+        let mut words = Vec::new();
+        for_each_start(&self.codes, |start| {
+            let length = self.codes[start..].iter().take_while(|&&code| code >= WORD).count().max(1);
+            words.push(text[start - 1..][..length].to_ascii_lowercase());
+        });
+        words
     }
 }
 
-/// Rewrites `text` so that everything outside ASCII is a lower-case part of a word.
-fn fold(mut text: &str, out: &mut String) {
+/// `text`, rewritten so that everything outside ASCII is a lower-case part of a word.
+fn fold<'a>(mut text: &'a str, out: &'a mut String) -> &'a str {
+    if text.is_ascii() {
+        return text;
+    }
+    out.clear();
     loop {
-        let (ascii, rest) = text.split_at(text.bytes().position(|byte| !byte.is_ascii()).unwrap_or(text.len()));
+        let skipped = WIDTH * text.as_bytes().as_chunks::<WIDTH>().0.iter().take_while(|run| run.is_ascii()).count();
+        let (ascii, rest) = text.split_at(skipped + text[skipped..].bytes().take_while(u8::is_ascii).count());
         out.push_str(ascii);
         let mut chars = rest.chars();
-        let Some(c) = chars.next() else { return };
+        let Some(c) = chars.next() else { return out };
         match c {
             '‘' | '’' => out.push('\''),
             '“' | '”' => out.push('"'),
@@ -84,26 +93,48 @@ fn fold(mut text: &str, out: &mut String) {
     }
 }
 
-/// Has no branch that depends on the text, since a mispredicted word end costs as much as a whole word.
-fn split<'a>(text: &str, tokens: &'a mut Vec<Token>) -> &'a [Token] {
-    if tokens.len() < text.len() + 1 {
-        tokens.resize(text.len() + 1, 0);
+fn encode(text: &str, codes: &mut Vec<u8>) {
+    static SCHEME_END: LazyLock<Finder> = LazyLock::new(|| Finder::new("://"));
+    codes.clear();
+    codes.push(0);
+    codes.extend(text.bytes().map(code));
+    // An address counts as its scheme alone, or its dots would end sentences.
+    for at in SCHEME_END.find_iter(text.as_bytes()) {
+        codes[1 + at..].iter_mut().take_while(|code| **code > b'\n').for_each(|code| *code = 0);
     }
-    let (mut count, mut hash, mut previous) = (0, 0_u64, SPACE);
-    for &byte in text.as_bytes() {
-        let class = BYTES.0[usize::from(byte)];
-        let continues = class & previous & WORD;
-        count += usize::from(previous != SPACE) - usize::from(continues);
-        hash = (hash.rotate_left(7) & u64::from(continues).wrapping_neg()) ^ BYTES.1[usize::from(byte)];
-        // A space writes here too, and the next token overwrites it.
-        tokens[count] = hash;
-        previous = class;
+    codes.resize(1 + text.len().next_multiple_of(BLOCK) + WIDTH, 0);
+}
+
+fn for_each_start(codes: &[u8], mut visit: impl FnMut(usize)) {
+    let blocks = codes.as_chunks::<BLOCK>().0.iter().zip(codes[1..].as_chunks::<BLOCK>().0);
+    for (index, (before, block)) in blocks.enumerate() {
+        let mut starts = starts(before, block);
+        while starts != 0 {
+            visit(1 + index * BLOCK + starts.trailing_zeros() as usize);
+            starts &= starts - 1;
+        }
     }
-    &tokens[..count + usize::from(previous != SPACE)]
+}
+
+/// A bit for each code of `block` that is no space and continues no word. `before` is the same, one place earlier.
+fn starts(before: &[u8; BLOCK], block: &[u8; BLOCK]) -> u64 {
+    let flags: [u8; BLOCK] = std::array::from_fn(|at| u8::from((block[at] != 0) & (block[at] & before[at] < WORD)));
+    // The product gathers the lowest bit of each byte in its top byte.
+    let gather = |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |starts, flags| starts << 8 | gather(flags))
+}
+
+fn token_at(codes: &[u8], start: usize) -> Token {
+    let eight = Token::from_le_bytes(*codes[start..].first_chunk().expect("the codes end in spaces"));
+    let outside = !eight & WORD_BITS;
+    let word = ((outside & outside.wrapping_neg()) >> 7).wrapping_sub(1);
+    eight & (word | 0xff)
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn tokens(text: &str) -> Vec<Token> {
@@ -112,18 +143,31 @@ mod tests {
 
     #[test]
     fn words_and_marks_are_tokens() {
-        let apart = ["Isn't", "it", "?", "!", "ti"].map(|token| tokens(token)[0]);
-        assert_eq!(tokens("  Isn't it?!ti "), apart);
-        assert_ne!(apart[1], apart[4]);
-        assert_eq!(apart[2], mark(b'?'));
-        assert!(tokens(" \t").is_empty());
+        assert_eq!(tokens("  Isn't it?!ti\n"), ["isn't", "it", "?", "!", "ti", "\n"].map(token));
+        assert_eq!(tokens("Ab7? recommendation"), [0xb0_e2_e1, 0x3f, 0xee_e5_ed_ed_ef_e3_e5_f2]);
+        assert!(tokens(" \t\r\0").is_empty());
     }
 
     #[test]
     fn case_digits_typography_and_addresses_do_not_matter() {
         assert_eq!(tokens("ÉTÉ isn’t\u{a0}1999？"), tokens("été ISN'T 2027?"));
-        assert_eq!(tokens("see https://a.example/b?c=d now"), tokens("see https now"));
+        assert_eq!(tokens("see https://a.example/b?c=d://é now"), tokens("see https now"));
         assert_ne!(tokens("été"), tokens("ete"));
-        assert_eq!(tokens("你好吗").len(), 3);
+        assert_eq!(Tokeniser::default().words("你好, CAFÉ No.42"), ["你", "好", ",", "café", "no", ".", "42"]);
+    }
+
+    proptest! {
+        #[test]
+        fn agrees_with_a_plain_splitter(text in "([a-zA-Z0-9']{1,12}|[ \n\t.,?!(-]){0,80}") {
+            let space_out = |c| if ".,?!(-\n".contains(c) { format!(" {c} ") } else { String::from(c) };
+            let spaced: String = text.chars().map(space_out).collect();
+            let words = spaced.split([' ', '\t']).filter(|word| !word.is_empty());
+            prop_assert_eq!(tokens(&text), Vec::from_iter(words.map(token)));
+        }
+
+        #[test]
+        fn any_text_has_a_word_for_each_token(text in "(\\PC|\\s|://){0,100}") {
+            prop_assert_eq!(Tokeniser::default().words(&text).len(), tokens(&text).len());
+        }
     }
 }

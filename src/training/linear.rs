@@ -1,82 +1,172 @@
 //! Logistic regression on hashed features, by dual coordinate ascent (Shalev-Shwartz and Zhang, 2013).
+//!
+//! The prior lets a weight stray further where Naive Bayes finds its feature telling (Wang and Manning, 2012).
+
+use std::array;
 
 use crate::model::sigmoid;
 use crate::text::{BUCKETS, Features, Zone};
 
-const EPOCHS: usize = 8;
+/// Cross-validated scores stop changing after this many.
+const EPOCHS: usize = 6;
+
 const ZONES: usize = Zone::ALL.len();
 
-/// The prior covariance of one feature's weights in the zones: what a word does in one, it mostly does in the others.
-const COVARIANCE: [[f32; ZONES]; ZONES] =
-    [[1.5, 1.0, 0.7, 0.0], [1.0, 1.5, 0.7, 0.0], [0.7, 0.7, 1.0, 0.0], [0.0, 0.0, 0.0, 1.0]];
+/// The prior covariance of one feature's weights in the zones: what a word does in one, it partly does in the others.
+const COVARIANCE: [[f32; ZONES]; ZONES] = [
+    [13.5, 9.5, 4.2, 2.1, 0.0],
+    [9.5, 13.5, 6.0, 3.0, 0.0],
+    [4.2, 6.0, 8.6, 2.4, 0.0],
+    [2.1, 3.0, 2.4, 3.4, 0.0],
+    [0.0, 0.0, 0.0, 0.0, 6.0],
+];
 
-pub struct Text<'a> {
-    pub features: &'a Features,
+/// One thread as one view sees it.
+#[derive(Clone, Copy)]
+pub struct Example<'a> {
+    /// Its score is the mean of theirs.
+    pub texts: &'a [Features],
+    /// Log-odds that the fitted ones add to.
+    pub offset: f32,
     /// The probability of subjective.
     pub target: f32,
-    pub weight: f32,
 }
 
 pub struct Linear {
+    /// By bucket, and then by zone.
     pub weights: Vec<[f32; ZONES]>,
     pub bias: f32,
 }
 
 impl Linear {
-    pub fn fit(texts: &[Text]) -> Self {
+    pub fn fit(examples: &[Example]) -> Self {
+        Self::fit_for(EPOCHS, examples)
+    }
+
+    pub fn score(&self, example: &Example) -> f32 {
+        let sum = |text: &Features, zone| -> f32 {
+            text.zone(zone).iter().map(|&bucket| self.weights[bucket as usize][zone as usize]).sum()
+        };
+        let score = |text: &Features| Zone::ALL.iter().map(|&zone| sum(text, zone)).sum::<f32>() * text.value();
+        example.offset + self.bias + example.texts.iter().map(score).sum::<f32>() / example.texts.len() as f32
+    }
+
+    fn fit_for(epochs: usize, examples: &[Example]) -> Self {
         let mut model = Self { weights: vec![[0.0; ZONES]; BUCKETS], bias: 0.0 };
-        let norms: Vec<f32> = texts.iter().map(|text| model.norm(text.features)).collect();
-        let mut duals = vec![0.0; texts.len()];
-        let (mut order, mut random) = (Vec::from_iter(0..texts.len()), fastrand::Rng::with_seed(0));
-        for _ in 0..EPOCHS {
+        let variances = variances(examples);
+        let reaches = Vec::from_iter(examples.iter().map(|example| model.reach(example, &variances)));
+        let mut duals = vec![0.0; examples.len()];
+        let (mut order, mut random) = (Vec::from_iter(0..examples.len()), fastrand::Rng::with_seed(0));
+        for _ in 0..epochs {
             random.shuffle(&mut order);
             for &index in &order {
-                let text = &texts[index];
-                let step = best_step(text, model.score(text.features), norms[index], duals[index]);
+                let example = &examples[index];
+                let step = best_step(example.target - duals[index], model.score(example), reaches[index]);
                 duals[index] += step;
-                model.add(text.features, step);
+                model.add(example, step, &variances);
             }
         }
         model
     }
 
-    pub fn score(&self, features: &Features) -> f32 {
-        let score = |zone: Zone| {
-            let buckets = features.zone(zone);
-            let sum: f32 = buckets.iter().map(|&bucket| self.weights[bucket as usize][zone as usize]).sum();
-            sum / (buckets.len().max(1) as f32).sqrt()
-        };
-        self.bias + Zone::ALL.map(score).iter().sum::<f32>()
-    }
-
-    fn add(&mut self, features: &Features, step: f32) {
+    fn add(&mut self, example: &Example, step: f32, variances: &[f32]) {
         self.bias += step;
-        for zone in Zone::ALL {
-            let buckets = features.zone(zone);
-            let steps = COVARIANCE[zone as usize].map(|share| share * step / (buckets.len().max(1) as f32).sqrt());
-            for &bucket in buckets {
-                self.weights[bucket as usize].iter_mut().zip(steps).for_each(|(weight, step)| *weight += step);
+        for text in example.texts {
+            let step = step * text.value() / example.texts.len() as f32;
+            for zone in Zone::ALL {
+                let steps = COVARIANCE[zone as usize].map(|covariance| covariance * step);
+                for &bucket in text.zone(zone) {
+                    let (weights, variance) = (&mut self.weights[bucket as usize], variances[bucket as usize]);
+                    *weights = array::from_fn(|zone| weights[zone] + variance * steps[zone]);
+                }
             }
         }
     }
 
-    /// How far a step of one moves this text's own score. The model must be empty, and is left so.
-    fn norm(&mut self, features: &Features) -> f32 {
-        self.add(features, 1.0);
-        let norm = self.score(features);
-        features.buckets().for_each(|bucket| self.weights[bucket as usize] = [0.0; ZONES]);
+    /// How far a step of one moves this example's own score. The model must be empty, and is left so.
+    fn reach(&mut self, example: &Example, variances: &[f32]) -> f32 {
+        self.add(example, 1.0, variances);
+        let reach = self.score(example) - example.offset;
+        example
+            .texts
+            .iter()
+            .flat_map(Features::buckets)
+            .for_each(|bucket| self.weights[bucket as usize] = [0.0; ZONES]);
         self.bias = 0.0;
-        norm
+        reach
     }
 }
 
-/// The step after which the text's dual variable equals its weighted error, by bisection.
-fn best_step(text: &Text, score: f32, norm: f32, dual: f32) -> f32 {
-    let (mut low, mut high) = (text.weight * (text.target - 1.0) - dual, text.weight * text.target - dual);
-    for _ in 0..14 {
+/// By bucket: larger where the classes use it at different rates, and where it is rare.
+fn variances(examples: &[Example]) -> Vec<f32> {
+    let (mut counts, mut totals) = (vec![[0.0_f32; 2]; BUCKETS], [1.0_f32; 2]);
+    for example in examples {
+        let shares = [1.0 - example.target, example.target].map(|share| share / example.texts.len() as f32);
+        let add = |pair: &mut [f32; 2]| *pair = [pair[0] + shares[0], pair[1] + shares[1]];
+        for text in example.texts {
+            add(&mut totals);
+            text.buckets().for_each(|bucket| add(&mut counts[bucket as usize]));
+        }
+    }
+    let all = totals[0] + totals[1];
+    let variance = |count: [f32; 2]| {
+        let rate = |class: usize| count[class] * all / totals[class] + 2.0;
+        let telling = 1.0 + libm::logf(rate(1) / rate(0)).abs();
+        let rarity = 1.0 + libm::logf(all / (count[0] + count[1] + 1.0)).max(0.0);
+        telling * telling * rarity / 5.0
+    };
+    counts.into_iter().map(|count| if count == [0.0; 2] { 0.0 } else { variance(count) }).collect()
+}
+
+/// The step after which an example's dual variable equals its error, by bisection.
+/// `left` is its target less that variable.
+fn best_step(left: f32, score: f32, reach: f32) -> f32 {
+    let (mut low, mut high) = (left - 1.0, left);
+    for _ in 0..16 {
         let step = f32::midpoint(low, high);
-        let error = text.target - sigmoid((score + step * norm).into()) as f32;
-        *(if dual + step < text.weight * error { &mut low } else { &mut high }) = step;
+        *(if step < left - sigmoid((score + step * reach).into()) as f32 { &mut low } else { &mut high }) = step;
     }
     f32::midpoint(low, high)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn question(title: &str, body: &str) -> [Features; 1] {
+        [Features::default().read_question(title, body).to_kept()]
+    }
+
+    #[test]
+    fn a_feature_of_one_class_may_stray_further() {
+        let texts = [question("tea", ""), question("gin", "")];
+        let examples = [(0, 1.0), (1, 0.0)].map(|(at, target)| Example { texts: &texts[at], offset: 0.0, target });
+        // The totals are 2 and 2, so the rates are 1 × 2 + 2 and 0 × 2 + 2. It is in one text, plus one, of four.
+        let expected = (1.0 + 2_f32.ln()).powi(3) / 5.0;
+        assert!((variances(&examples)[texts[0][0].zone(Zone::Lone)[0] as usize] - expected).abs() < 1e-5);
+    }
+
+    /// At the optimum, each weight is the prior covariance times the errors' gradient.
+    #[test]
+    fn the_fit_leaves_no_gradient() {
+        let texts = [question("Best tea?", "I like tea."), question("Is tea hot?", ""), question("Best gin", "Why?")];
+        let examples = [(0, 0.0, 1.0), (1, 2.0, 0.0), (2, -1.0, 0.8)].map(|(at, offset, target)| Example {
+            texts: &texts[at],
+            offset,
+            target,
+        });
+        let (model, variances) = (Linear::fit_for(60, &examples), variances(&examples));
+        let errors = examples.map(|example| example.target - sigmoid(model.score(&example).into()) as f32);
+        assert!((model.bias - errors.iter().sum::<f32>()).abs() < 1e-3);
+        for bucket in texts.iter().flat_map(|[text]| text.buckets()) {
+            let gradient = Zone::ALL.map(|zone| {
+                let holders = texts.iter().zip(errors).filter(|([text], _)| text.zone(zone).contains(&bucket));
+                holders.map(|([text], error)| error * text.value()).sum::<f32>()
+            });
+            for (row, weight) in COVARIANCE.iter().zip(model.weights[bucket as usize]) {
+                let pull: f32 = row.iter().zip(gradient).map(|(covariance, slope)| covariance * slope).sum();
+                assert!((weight - variances[bucket as usize] * pull).abs() < 1e-2, "{weight} against {pull}");
+            }
+        }
+    }
 }

@@ -39,7 +39,7 @@ pub fn fit<const N: usize>(points: &[Point<N>], ridge: f64) -> [f64; N] {
     weights
 }
 
-fn loss<const N: usize>(points: &[Point<N>], ridge: f64, weights: &[f64; N]) -> f64 {
+pub fn loss<const N: usize>(points: &[Point<N>], ridge: f64, weights: &[f64; N]) -> f64 {
     let cross_entropy = |point: &Point<N>| {
         let z = point.log_odds(weights);
         point.weight * (z.max(0.0) + libm::log1p(libm::exp(-z.abs())) - point.target * z)

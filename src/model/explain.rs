@@ -1,0 +1,122 @@
+//! Why a model judged a thread as it did.
+
+use foldhash::{HashMap, HashSet};
+use serde::Serialize;
+
+use super::{Evidence, Inputs, Model, rounded};
+use crate::contract::{Orientation, Signal};
+use crate::settings::SignalSettings;
+use crate::text::{Features, Named, Plain, Zone};
+use crate::threads::Thread;
+
+/// Contributions that add up to the decision's log-odds. Above zero means subjective.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Explanation {
+    pub log_odds: f64,
+    /// The largest first.
+    pub contributions: Vec<Contribution>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Contribution {
+    #[serde(flatten)]
+    pub cause: Cause,
+    pub log_odds: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Cause {
+    /// A word or a pair of words, where `^` is the start of a sentence.
+    Words {
+        text: String,
+        zone: Zone,
+    },
+    /// All the words that are not listed.
+    OtherWords,
+    /// Where the model starts from, before it reads a word.
+    Prior,
+    /// What the platform's own counts make of the words.
+    Learned,
+    /// That there are answers, and how many.
+    Answered,
+    Signal {
+        signal: Signal,
+        says: Orientation,
+    },
+    /// How far another model's opinion moved the question view.
+    Assessment,
+}
+
+impl Explanation {
+    /// How many words an explanation lists unless asked otherwise.
+    pub const WORDS: usize = 10;
+}
+
+impl Model {
+    /// `evidence` must come from this thread and this model. Answers are explained if it has any.
+    pub fn explain(
+        &self,
+        thread: &Thread,
+        evidence: &Evidence,
+        settings: &SignalSettings,
+        words: usize,
+    ) -> Explanation {
+        let signals = evidence.tally.signals(settings);
+        let inputs = Inputs::new(evidence, &signals);
+        let (terms, weight) = (self.fusion.terms(&inputs), |place: usize| f64::from(self.fusion.weights[place]));
+        let by_question = 1.0 + weight(Inputs::QUESTION) * inputs.values[Inputs::ANSWERED];
+        let by_answers = weight(Inputs::ANSWERS) * inputs.values[Inputs::ANSWERED]
+            + weight(Inputs::MANY_ANSWERS) * inputs.values[Inputs::CROWD];
+        let both = |question: f32, answers: f32| by_question * f64::from(question) + by_answers * f64::from(answers);
+        let answers = evidence.answers.unwrap_or_default();
+        let prior = both(self.base.question_bias, self.base.answer_bias);
+
+        let mut causes = self.words(thread, by_question, by_answers);
+        sort(&mut causes);
+        causes.truncate(words);
+        let listed: f64 = causes.iter().map(|(_, log_odds)| log_odds).sum();
+        causes.extend([
+            (Cause::OtherWords, both(evidence.question.base, answers.base) - prior - listed),
+            (Cause::Prior, prior),
+            (Cause::Learned, both(evidence.question.learned, answers.learned)),
+            (Cause::Answered, terms[Inputs::ANSWERED] + terms[Inputs::CROWD]),
+            (Cause::Assessment, by_question * (inputs.question - evidence.question.log_odds())),
+        ]);
+        let signal = |(signal, says)| (Cause::Signal { signal, says }, terms[Inputs::signal(signal, says)]);
+        causes.extend(signals.fired().map(signal));
+        sort(&mut causes);
+        let all = causes.into_iter().map(|(cause, log_odds)| Contribution { cause, log_odds: rounded(log_odds) });
+        Explanation {
+            log_odds: rounded(self.fusion.log_odds(&inputs)),
+            contributions: all.filter(|contribution| contribution.log_odds != 0.0).collect(),
+        }
+    }
+
+    /// What each word and pair adds.
+    fn words(&self, thread: &Thread, by_question: f64, by_answers: f64) -> Vec<(Cause, f64)> {
+        let question = Features::name_question(&thread.title, &thread.plain_body().text);
+        let answers = thread.answers.iter().filter(|_| by_answers != 0.0);
+        let answers = answers.map(|answer| Features::name_answer(&Plain::new(&answer.body, thread.body_format).text));
+        let answers = Vec::from_iter(answers.filter(|named| !named.is_empty()));
+        let by_answer = by_answers / answers.len() as f64;
+        let (mut words, mut places) = (Vec::<(Cause, f64)>::new(), HashMap::default());
+        for (mut named, share) in answers.into_iter().map(|named| (named, by_answer)).chain([(question, by_question)]) {
+            let mut seen = HashSet::default();
+            named.retain(|named| seen.insert((named.zone, named.bucket)));
+            let value = share / (named.len() as f64).sqrt();
+            for Named { zone, bucket, text } in named {
+                let place = *places.entry((zone, text.clone())).or_insert_with(|| {
+                    words.push((Cause::Words { text, zone }, 0.0));
+                    words.len() - 1
+                });
+                words[place].1 += value * f64::from(self.base.weight(zone, bucket));
+            }
+        }
+        words
+    }
+}
+
+fn sort(causes: &mut [(Cause, f64)]) {
+    causes.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
+}
