@@ -1,6 +1,7 @@
 //! Routes community questions: subjective ones to people, objective ones to factual QA.
 
 pub mod archive;
+pub mod baselines;
 pub mod cli;
 pub mod contract;
 #[cfg_attr(not(feature = "encoder"), path = "encoder/absent.rs")]

@@ -1,11 +1,13 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::Context;
+use crate::baselines::features::Scratch;
+use crate::baselines::{Baseline, Classifier};
 use crate::contract::{Id, Orientation, Route};
 use crate::encoder::Encoder;
 use crate::model::{Evidence, Model};
@@ -49,10 +51,13 @@ impl Args {
 
     fn classify<A: DeserializeOwned + Default + Sync>(
         &self,
-        Context { settings, bad_lines, .. }: &Context,
+        context @ Context { settings, bad_lines, .. }: &Context,
         evidence: impl Fn(&Thread<A>, &Model, &SignalSettings, &mut Features) -> Evidence,
     ) -> Result<()> {
-        let model = Model::load(self.model.as_deref().or(settings.model.path()))?;
+        let model = match Classifier::load(self.model.as_deref().or(settings.model.path()))? {
+            Classifier::Model(model) => model,
+            Classifier::Baseline(baseline, _) => return self.classify_by_baseline(&baseline, context),
+        };
         let (mut features, mut out) = (Features::default(), super::stdout());
         let mut threads = ThreadsFile::open(&self.file, bad_lines)?.threads();
         let encoder = self.encoder.then(|| Encoder::load(&settings.encoder)).transpose()?;
@@ -72,5 +77,20 @@ impl Args {
                 crate::json::write_line(&mut out, &line)?;
             }
         }
+    }
+
+    fn classify_by_baseline(&self, baseline: &Baseline, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
+        ensure!(!self.encoder, "--encoder needs a model that the daemon can run, and this is a baseline");
+        ensure!(self.with_answers || baseline.reads_question(), "this model reads only answers: add --with-answers");
+        let (mut scratch, mut out) = (Scratch::default(), super::stdout());
+        for thread in ThreadsFile::open(&self.file, bad_lines)?.threads() {
+            let mut thread: Thread = thread?;
+            thread.answers.retain(|_| self.with_answers);
+            let p_subjective = baseline.p_subjective(&thread, &mut scratch);
+            let route = Route::at(p_subjective, settings.routing.threshold);
+            let line = Line { id: thread.id, orientation: Orientation::of(p_subjective), p_subjective, route };
+            crate::json::write_line(&mut out, &line)?;
+        }
+        Ok(out.flush()?)
     }
 }

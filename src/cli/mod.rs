@@ -3,7 +3,9 @@
 mod check;
 mod classify;
 mod completions;
+mod evaluate;
 mod import;
+mod reproduce;
 mod schema;
 mod train;
 
@@ -47,6 +49,8 @@ enum Command {
     Check(check::Args),
     Schema(schema::Args),
     Completions(completions::Args),
+    Evaluate(Box<evaluate::Args>),
+    Reproduce(reproduce::Args),
 }
 
 /// What every command gets.
@@ -71,6 +75,8 @@ pub fn main() -> ExitCode {
         Command::Check(args) => args.run(&context),
         Command::Schema(args) => args.run(),
         Command::Completions(args) => args.run(),
+        Command::Evaluate(args) => args.run(&context),
+        Command::Reproduce(args) => args.run(&context),
     };
     match result.and_then(|()| Ok(context.bad_lines.verdict()?)) {
         Ok(()) => ExitCode::SUCCESS,

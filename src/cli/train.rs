@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Context;
+use crate::baselines::MethodOptions;
 use crate::training::{self, Labels, Options};
 use crate::{encoder, stored};
 
@@ -19,21 +20,23 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     labels: Vec<PathBuf>,
     /// Fine-tune the encoder instead, for the setting encoder.path
-    #[arg(long)]
+    #[arg(long, conflicts_with = "method")]
     encoder: bool,
+    #[command(flatten)]
+    method: MethodOptions,
 }
 
 impl Args {
     pub(super) fn run(self, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
         let mut labels = Labels::default();
         self.labels.iter().try_for_each(|path| labels.read(path, bad_lines))?;
-        let threads = crate::threads::read_all(&self.files, bad_lines)?;
         if self.encoder {
+            let threads = crate::threads::read_all(&self.files, bad_lines)?;
             let examples = Vec::from_iter(threads.iter().filter_map(|thread| Some((thread, labels.target(thread)?))));
             training::require_both_labels(examples.iter().map(|&(_, target)| target))?;
             return stored::write_file(&self.output, &encoder::train(&examples, &settings.encoder)?);
         }
         let options = Options { signals: settings.signals.clone(), labels };
-        training::fit(&Vec::from_iter(&threads), &options)?.save(&self.output)
+        self.method.fit_files(&self.files, &options, bad_lines)?.save(&self.output)
     }
 }

@@ -11,6 +11,9 @@ use crate::text::Features;
 
 const FORMAT: Format = Format { name: "askroute model", version: 1 };
 
+/// What one of the papers' methods learned, where that is not a [`Model`].
+pub const BASELINE_FORMAT: Format = Format { name: "askroute baseline", version: 1 };
+
 impl Model {
     /// The model in this file, or the one inside the binary.
     pub fn load(path: Option<&Path>) -> Result<Self> {
@@ -29,6 +32,11 @@ impl Model {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        ensure!(
+            !BASELINE_FORMAT.matches(bytes),
+            "only classify and evaluate can use this baseline: the daemon computes none of the papers' features. \
+             Train it again with the default --features, --weights and --unit, and no --heuristics"
+        );
         let (fingerprint, model): (u64, Self) = FORMAT.decode(bytes)?;
         ensure!(fingerprint == Features::fingerprint(), "this model was trained with another tokeniser or hash");
         model.check().context("this model is damaged")?;

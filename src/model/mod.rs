@@ -11,6 +11,7 @@ pub use base::Base;
 pub use counts::Counts;
 pub use evidence::{AnswerScores, Evidence, TextScore};
 pub use explain::{Cause, Contribution, Explanation};
+pub use file::BASELINE_FORMAT;
 pub use fusion::{Fusion, Inputs};
 
 use serde::{Deserialize, Serialize};
