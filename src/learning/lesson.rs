@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::contract::{Id, Orientation};
 use crate::model::Evidence;
-use crate::text::{BUCKETS, Bucket};
+use crate::text::{self, BUCKETS, Bucket};
 
 /// Keeps a lesson to a few kilobytes, however long the post.
 const MAX_FEATURES: usize = 2048;
@@ -18,8 +18,7 @@ impl Bag {
     /// Takes features in reading order, so that a long post loses its end.
     pub fn new(mut buckets: Vec<Bucket>) -> Self {
         buckets.truncate(MAX_FEATURES);
-        buckets.sort_unstable();
-        buckets.dedup();
+        text::sort_distinct(&mut buckets);
         Self(buckets)
     }
 

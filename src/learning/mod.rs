@@ -53,6 +53,7 @@ impl Learner {
         let Some(orientation) = lesson.label.or(((p - 0.5).abs() > 0.2).then(|| Orientation::of(p))) else { return };
         self.model.question_counts.add(lesson.question.buckets(), orientation, Counts::UNIT);
         self.model.answer_counts.add(lesson.answers.buckets(), orientation, Counts::UNIT);
+        self.model.fusion.question.learned = 0.3;
         self.taught.insert(lesson.thread.clone(), (fingerprint([&lesson.question, &lesson.answers]), orientation));
     }
 

@@ -3,9 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use crate::contract::Orientation;
-use crate::text::{BUCKETS, Bucket, Features};
+use crate::text::{self, BUCKETS, Bucket, Features};
 
-/// Multinomial Naive Bayes counts for one view.
+/// A smoothed count is below 2^41, so this many multiply to a finite `f64`.
+const FACTORS: usize = 24;
+
+/// Multinomial Naive Bayes for one view, in which a text counts each of its features once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
     /// Empty until the first lesson.
@@ -18,40 +21,149 @@ impl Counts {
     pub const UNIT: u32 = 1 << 10;
 
     pub fn add(&mut self, buckets: &[Bucket], orientation: Orientation, weight: u32) {
-        self.counts.resize(BUCKETS, [0; 2]);
-        for &bucket in buckets {
-            let count = &mut self.counts[bucket as usize][orientation as usize];
-            *count = count.saturating_add(weight);
-        }
-        self.totals[orientation as usize] += buckets.len() as u64 * u64::from(weight);
+        self.change(buckets, orientation, |count| count.saturating_add(weight));
     }
 
     pub fn subtract(&mut self, buckets: &[Bucket], orientation: Orientation, weight: u32) {
-        self.counts.resize(BUCKETS, [0; 2]);
-        for &bucket in buckets {
-            let count = &mut self.counts[bucket as usize][orientation as usize];
-            let taken = weight.min(*count);
-            *count -= taken;
-            self.totals[orientation as usize] -= u64::from(taken);
-        }
+        self.change(buckets, orientation, |count| count.saturating_sub(weight));
     }
 
     pub fn halve(&mut self) {
         self.counts.as_flattened_mut().iter_mut().for_each(|count| *count /= 2);
-        self.totals = [0, 1].map(|class| self.counts.iter().map(|pair| u64::from(pair[class])).sum());
+        self.totals = self.sums();
     }
 
-    /// The log-odds of subjective, over the root of the number of features.
+    /// The weight of all features, by orientation.
+    pub fn totals(&self) -> [u64; 2] {
+        self.totals
+    }
+
     pub fn score(&self, features: &Features) -> f32 {
         if self.totals.contains(&0) {
             return 0.0;
         }
-        let mean = (self.totals[0] + self.totals[1]) as f64 / 2.0;
-        let scales = self.totals.map(|total| mean / total as f64);
-        let likelihood = |bucket: Bucket, class: usize| {
-            f64::from(self.counts[bucket as usize][class]) * scales[class] + f64::from(Self::UNIT)
+        text::with_distinct(features.buckets(), |buckets| self.score_distinct(buckets))
+    }
+
+    /// The log-likelihood ratio of subjective, over the root of the number of features. Zero until both classes exist.
+    pub fn score_distinct(&self, buckets: &[Bucket]) -> f32 {
+        if self.totals.contains(&0) || buckets.is_empty() {
+            return 0.0;
+        }
+        // Both classes are scaled to one size, so an unseen feature says nothing and the class mix is no evidence.
+        let size = (self.totals[0] + self.totals[1]) as f64 / 2.0;
+        let scales = self.totals.map(|total| (size / total as f64).min(256.0));
+        let smoothing = Self::smoothing(size);
+        let log_ratio = |buckets: &[Bucket]| {
+            let mut products = [1.0; 2];
+            for &bucket in buckets {
+                let counts = self.counts[bucket as usize];
+                for class in 0..2 {
+                    products[class] *= f64::from(counts[class]) * scales[class] + smoothing;
+                }
+            }
+            libm::log(products[1] / products[0])
         };
-        let sum: f64 = features.buckets().map(|bucket| libm::log(likelihood(bucket, 1) / likelihood(bucket, 0))).sum();
-        (0.3 * sum / (features.buckets().count().max(1) as f64).sqrt()) as f32
+        (buckets.chunks(FACTORS).map(log_ratio).sum::<f64>() / (buckets.len() as f64).sqrt()) as f32
+    }
+
+    /// Whether counts that were read from a file are safe to use.
+    pub(super) fn is_sound(&self) -> bool {
+        [0, BUCKETS].contains(&self.counts.len()) && self.totals == self.sums()
+    }
+
+    /// Grows with the counts, so that seeing the same traffic again makes the model no surer.
+    fn smoothing(class_size: f64) -> f64 {
+        (class_size / BUCKETS as f64).max(Self::UNIT.into()) / 2.0
+    }
+
+    fn sums(&self) -> [u64; 2] {
+        [0, 1].map(|class| self.counts.iter().map(|pair| u64::from(pair[class])).sum())
+    }
+
+    fn change(&mut self, buckets: &[Bucket], orientation: Orientation, change: impl Fn(u32) -> u32) {
+        self.counts.resize(BUCKETS, [0; 2]);
+        let mut total = self.totals[orientation as usize];
+        for &bucket in buckets {
+            let count = &mut self.counts[bucket as usize][orientation as usize];
+            let before = std::mem::replace(count, change(*count));
+            total = total + u64::from(*count) - u64::from(before);
+        }
+        self.totals[orientation as usize] = total;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use linfa::prelude::*;
+    use linfa_bayes::{MultinomialNb, NaiveBayes};
+    use ndarray::{Array1, Array2};
+
+    use super::*;
+    use crate::contract::Orientation::{Objective, Subjective};
+
+    const WORDS: usize = 80;
+
+    fn text(random: &mut fastrand::Rng, orientation: Orientation) -> Vec<Bucket> {
+        let chance = |word: u32| if word % 2 == orientation as u32 { 0.7 } else { 0.3 };
+        (0..WORDS as u32).filter(|&word| random.f64() < chance(word)).collect()
+    }
+
+    fn dense(texts: &[Vec<Bucket>], value: impl Fn(usize) -> f64) -> Array2<f64> {
+        let cell = |(row, word): (usize, usize)| f64::from(texts[row].contains(&(word as u32))) * value(row);
+        Array2::from_shape_fn((texts.len(), WORDS), cell)
+    }
+
+    #[test]
+    fn scores_equal_those_of_linfa_bayes() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let labels = Vec::from_iter((0..30).map(|row| if row % 3 == 0 { Subjective } else { Objective }));
+        let texts = Vec::from_iter(labels.iter().map(|&label| text(&mut random, label)));
+        let mut counts = Counts::default();
+        texts.iter().zip(&labels).for_each(|(text, &label)| counts.add(text, label, Counts::UNIT));
+
+        let size = counts.totals.iter().sum::<u64>() as f64 / 2.0;
+        let records = dense(&texts, |row| size / counts.totals[labels[row] as usize] as f64);
+        let targets = Array1::from_iter(labels.iter().map(|&label| label as usize));
+        let reference = MultinomialNb::params().alpha(0.5).fit(&Dataset::new(records, targets)).unwrap();
+        let probes = [Objective, Subjective, Subjective].map(|label| text(&mut random, label));
+        let records = dense(&probes, |_| 1.0);
+        let likelihoods = reference.joint_log_likelihood(records.view());
+        for (row, probe) in probes.iter().enumerate() {
+            assert!(probe.len() > FACTORS);
+            let expected = likelihoods[&1][row] - likelihoods[&0][row] - 0.5_f64.ln();
+            let found = f64::from(counts.score_distinct(probe)) * (probe.len() as f64).sqrt();
+            assert!((found - expected).abs() < 1e-4, "{found} against {expected}");
+        }
+    }
+
+    #[test]
+    fn an_empty_or_one_class_model_says_nothing() {
+        let mut counts = Counts::default();
+        assert_eq!(counts.score_distinct(&[1]), 0.0);
+        counts.add(&[1], Subjective, Counts::UNIT);
+        assert_eq!(counts.score_distinct(&[1]), 0.0);
+        counts.add(&[2], Objective, Counts::UNIT);
+        assert!(counts.score_distinct(&[1]) > 0.0);
+        assert_eq!((counts.score_distinct(&[]), counts.score_distinct(&[3])), (0.0, 0.0));
+    }
+
+    #[test]
+    fn the_largest_and_most_lopsided_counts_score_finitely() {
+        let (mut counts, all) = (Counts::default(), Vec::from_iter(0..BUCKETS as Bucket));
+        counts.add(&all, Subjective, u32::MAX);
+        counts.add(&all, Subjective, u32::MAX);
+        counts.add(&all[..FACTORS], Objective, u32::MAX);
+        assert!(counts.is_sound() && counts.score_distinct(&all).is_finite());
+    }
+
+    #[test]
+    fn repeating_a_text_changes_nothing() {
+        let (mut counts, mut features) = (Counts::default(), Features::default());
+        counts.add(&Vec::from_iter(features.read_answer("I love it.").buckets()), Subjective, Counts::UNIT);
+        counts.add(&Vec::from_iter(features.read_answer("See the manual.").buckets()), Objective, Counts::UNIT);
+        let once = counts.score(features.read_answer("I love it."));
+        assert!(once > 0.0);
+        assert_eq!(counts.score(features.read_answer(&"I love it.".repeat(50))), once);
     }
 }

@@ -23,13 +23,13 @@ pub struct Evidence {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TextScore {
     pub base: f32,
-    /// What the platform's counts add.
+    /// The score of the platform's counts. [`Fusion::blend`](super::Fusion::blend) decides how much of it is added.
     pub learned: f32,
 }
 
 impl TextScore {
     /// Rounds to a grid on which sums are exact, and so the same in any order.
-    pub(super) fn new(base: f32, learned: f32) -> Self {
+    pub fn new(base: f32, learned: f32) -> Self {
         let snap = |log_odds: f32| (log_odds.clamp(-30.0, 30.0) * 4096.0).round() / 4096.0;
         Self { base: snap(base), learned: snap(learned) }
     }

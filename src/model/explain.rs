@@ -62,6 +62,7 @@ impl Model {
         settings: &SignalSettings,
         words: usize,
     ) -> Explanation {
+        let evidence = &self.fusion.blend(evidence);
         let signals = evidence.tally.signals(settings);
         let inputs = Inputs::new(evidence, &signals);
         let (terms, weight) = (self.fusion.terms(&inputs), |place: usize| f64::from(self.fusion.weights[place]));
@@ -70,9 +71,10 @@ impl Model {
             + weight(Inputs::MANY_ANSWERS) * inputs.values[Inputs::CROWD];
         let both = |question: f32, answers: f32| by_question * f64::from(question) + by_answers * f64::from(answers);
         let answers = evidence.answers.unwrap_or_default();
-        let prior = both(self.base.question_bias, self.base.answer_bias);
+        let bases = [self.fusion.question.base, self.fusion.answers.base];
+        let prior = both(bases[0] * self.base.question_bias, bases[1] * self.base.answer_bias);
 
-        let mut causes = self.words(thread, by_question, by_answers);
+        let mut causes = self.words(thread, by_question * f64::from(bases[0]), by_answers * f64::from(bases[1]));
         sort(&mut causes);
         causes.truncate(words);
         let listed: f64 = causes.iter().map(|(_, log_odds)| log_odds).sum();

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Model;
 use super::base::MAX_MAGNITUDE;
+use super::{Fusion, Model};
 use crate::stored::{self, Format};
 use crate::text::Features;
 
@@ -45,7 +45,10 @@ impl Model {
 
     /// Whether it can score any text without a panic or an infinity.
     pub fn check(&self) -> Result<()> {
-        ensure!(self.fusion.weights.iter().all(|weight| weight.abs() < MAX_MAGNITUDE), "its fusion is out of range");
+        let Fusion { weights, question, answers } = self.fusion;
+        let blends = [question, answers].into_iter().flat_map(|blend| [blend.base, blend.learned, blend.bias]);
+        ensure!(blends.chain(weights).all(|weight| weight.abs() < MAX_MAGNITUDE), "its fusion is out of range");
+        ensure!(self.question_counts.is_sound() && self.answer_counts.is_sound(), "its counts do not add up");
         self.base.check()
     }
 }

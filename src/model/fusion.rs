@@ -14,6 +14,28 @@ const ASSESSMENT_SHARE: f64 = 0.8;
 pub struct Fusion {
     /// One for each of [`Inputs::values`].
     pub weights: [f32; Inputs::COUNT],
+    pub question: Blend,
+    pub answers: Blend,
+}
+
+/// How a view's base and counts make one log-odds. By default the base stands alone.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blend {
+    pub base: f32,
+    pub learned: f32,
+    pub bias: f32,
+}
+
+impl Default for Blend {
+    fn default() -> Self {
+        Self { base: 1.0, learned: 0.0, bias: 0.0 }
+    }
+}
+
+impl Blend {
+    pub fn apply(self, score: TextScore) -> TextScore {
+        TextScore { base: self.base * score.base, learned: self.learned * score.learned + self.bias }
+    }
 }
 
 /// A thread's evidence as the numbers that the fusion weighs.
@@ -58,6 +80,12 @@ impl Inputs {
 }
 
 impl Fusion {
+    /// Scores are blended only here, so those that threads have kept follow the learner and its guard at once.
+    pub fn blend(&self, evidence: &Evidence) -> Evidence {
+        let answers = evidence.answers.map(|score| self.answers.apply(score));
+        Evidence { question: self.question.apply(evidence.question), answers, ..*evidence }
+    }
+
     pub fn log_odds(&self, inputs: &Inputs) -> f64 {
         inputs.question + self.terms(inputs).iter().sum::<f64>()
     }
@@ -68,6 +96,7 @@ impl Fusion {
     }
 
     pub(super) fn judge(&self, evidence: &Evidence, settings: &SignalSettings) -> Verdict {
+        let evidence = &self.blend(evidence);
         let signals = evidence.tally.signals(settings);
         let inputs = Inputs::new(evidence, &signals);
         let social = signals.fired().next().map(|_| self.terms(&inputs)[Inputs::SIGNALS..].iter().sum());

@@ -6,13 +6,14 @@ mod evidence;
 mod explain;
 mod file;
 mod fusion;
+pub(crate) mod regression;
 
 pub use base::Base;
 pub use counts::Counts;
 pub use evidence::{AnswerScores, Evidence, TextScore};
 pub use explain::{Cause, Contribution, Explanation};
 pub use file::BASELINE_FORMAT;
-pub use fusion::{Fusion, Inputs};
+pub use fusion::{Blend, Fusion, Inputs};
 
 use serde::{Deserialize, Serialize};
 

@@ -2,9 +2,9 @@
 
 mod labels;
 mod linear;
-pub(crate) mod regression;
 mod view;
 
+pub(crate) use crate::model::regression;
 pub use labels::Labels;
 
 use std::{array, slice};
@@ -116,5 +116,5 @@ fn fit_fusion(start: &Fusion, cases: &[Case], [question, answers]: [&View; 2], s
         Some(Point { offset: start.log_odds(&inputs), inputs: inputs.values, target: case.target.into(), weight: 1.0 })
     };
     let changes = regression::fit(&Vec::from_iter(cases.iter().enumerate().filter_map(point)), FUSION_RIDGE);
-    Fusion { weights: array::from_fn(|place| start.weights[place] + changes[place] as f32) }
+    Fusion { weights: array::from_fn(|place| start.weights[place] + changes[place] as f32), ..Fusion::default() }
 }

@@ -1,6 +1,6 @@
 //! Logistic regression on a few dense inputs, by Newton's method. It calibrates the views and fits their fusion.
 
-use crate::model::sigmoid;
+use super::sigmoid;
 
 const MAX_STEPS: usize = 50;
 
