@@ -48,8 +48,7 @@ impl Zone {
 #[derive(Default)]
 pub struct Features {
     tokeniser: Tokeniser,
-    /// A bit for each bucket, all clear between reads.
-    seen: Vec<u64>,
+    seen: Seen,
     zones: [Vec<Bucket>; Zone::ALL.len()],
 }
 
@@ -130,8 +129,7 @@ impl Features {
                 buckets.extend(sentence.iter().zip(&sentence[1..]).flat_map(|(&before, &token)| grams(before, token)));
             }
         }
-        self.seen.resize(BUCKETS / 64, 0);
-        self.zones.iter_mut().for_each(|buckets| drop_repeats(buckets, &mut self.seen));
+        self.zones.iter_mut().filter(|buckets| !buckets.is_empty()).for_each(|buckets| self.seen.drop_repeats(buckets));
         self
     }
 }
@@ -162,8 +160,8 @@ fn sentences(tokens: &[Token], zone: Option<Zone>) -> impl Iterator<Item = (Zone
 
 fn ends_sentence(mark: Token) -> bool {
     // One test of a bit, where a branch on "is it a mark?" would often be mispredicted.
-    const ENDS: u128 = 1 << token(".") | 1 << token("?") | 1 << token("!") | 1 << token("\n");
-    ENDS >> mark.min(127) & 1 == 1
+    const ENDS: u64 = (1 << token(".") | 1 << token("?") | 1 << token("!") | 1 << token("\n")) >> 1;
+    ENDS >> mark.wrapping_sub(1).min(63) & 1 == 1
 }
 
 /// A word, its first four letters, and its pair with the word before.
@@ -179,17 +177,31 @@ fn bucket(gram: u64) -> Bucket {
     (gram.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BUCKET_BITS)) as Bucket
 }
 
-fn drop_repeats(buckets: &mut Vec<Bucket>, seen: &mut [u64]) {
-    let (mut kept, all) = (0, buckets.as_mut_slice());
-    for at in 0..all.len() {
-        let (word, bit) = (&mut seen[all[at] as usize / 64], 1 << (all[at] % 64));
-        // A repeat is written too, and then overwritten, which costs less than a branch.
-        all[kept] = all[at];
-        kept += usize::from(*word & bit == 0);
-        *word |= bit;
+/// For each bucket, the last round in which it was met, so that a new round need clear nothing.
+#[derive(Default)]
+struct Seen {
+    rounds: Vec<u8>,
+    round: u8,
+}
+
+impl Seen {
+    fn drop_repeats(&mut self, buckets: &mut Vec<Bucket>) {
+        if self.round == 0 {
+            self.rounds.clear();
+            self.rounds.resize(BUCKETS, 0);
+            self.round = u8::MAX;
+        }
+        let (round, rounds, all) = (self.round, &mut self.rounds[..BUCKETS], buckets.as_mut_slice());
+        let mut kept = 0;
+        for at in 0..all.len() {
+            // A repeat is written too, and then overwritten, which costs less than a branch.
+            let bucket = all[at];
+            all[kept] = bucket;
+            kept += usize::from(std::mem::replace(&mut rounds[bucket as usize], round) != round);
+        }
+        buckets.truncate(kept);
+        self.round -= 1;
     }
-    buckets.truncate(kept);
-    buckets.iter().for_each(|&bucket| seen[bucket as usize / 64] = 0);
 }
 
 fn name(parts: &[Part]) -> Vec<Named> {
@@ -228,7 +240,7 @@ mod tests {
             features.read_question("Best espresso?", "").zone(Zone::Lone),
             [169228, 128948, 160506, 172442, 134662, 245403, 254751]
         );
-        assert_eq!(Features::fingerprint(), 0);
+        assert_eq!(Features::fingerprint(), 15_180_742_015_296_140_292);
     }
 
     #[test]

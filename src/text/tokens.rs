@@ -47,7 +47,8 @@ impl Tokeniser {
     pub fn tokens(&mut self, text: &str) -> &[Token] {
         encode(fold(text, &mut self.folded), &mut self.codes);
         self.tokens.clear();
-        for_each_start(&self.codes, |start| self.tokens.push(token_at(&self.codes, start)));
+        let codes = self.codes.as_slice();
+        starts(codes).for_each(|block| self.tokens.extend(block.map(|start| token_at(codes, start))));
         &self.tokens
     }
 
@@ -55,12 +56,11 @@ impl Tokeniser {
     pub fn words(&mut self, text: &str) -> Vec<String> {
         let text = fold(text, &mut self.folded);
         encode(text, &mut self.codes);
-        let mut words = Vec::new();
-        for_each_start(&self.codes, |start| {
+        let word = |start: usize| {
             let length = self.codes[start..].iter().take_while(|&&code| code >= WORD).count().max(1);
-            words.push(text[start - 1..][..length].to_ascii_lowercase());
-        });
-        words
+            text[start - 1..][..length].to_ascii_lowercase()
+        };
+        starts(&self.codes).flatten().map(word).collect()
     }
 }
 
@@ -105,23 +105,25 @@ fn encode(text: &str, codes: &mut Vec<u8>) {
     codes.resize(1 + text.len().next_multiple_of(BLOCK) + WIDTH, 0);
 }
 
-fn for_each_start(codes: &[u8], mut visit: impl FnMut(usize)) {
+/// For each block of codes, where its tokens start.
+fn starts(codes: &[u8]) -> impl Iterator<Item = impl Iterator<Item = usize>> {
     let blocks = codes.as_chunks::<BLOCK>().0.iter().zip(codes[1..].as_chunks::<BLOCK>().0);
-    for (index, (before, block)) in blocks.enumerate() {
-        let mut starts = starts(before, block);
-        while starts != 0 {
-            visit(1 + index * BLOCK + starts.trailing_zeros() as usize);
-            starts &= starts - 1;
-        }
-    }
+    blocks.enumerate().map(|(index, (before, block))| {
+        let mut bits = start_bits(before, block);
+        (0..bits.count_ones()).map(move |_| {
+            let place = bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            1 + index * BLOCK + place
+        })
+    })
 }
 
 /// A bit for each code of `block` that is no space and continues no word. `before` is the same, one place earlier.
-fn starts(before: &[u8; BLOCK], block: &[u8; BLOCK]) -> u64 {
+fn start_bits(before: &[u8; BLOCK], block: &[u8; BLOCK]) -> u64 {
     let flags: [u8; BLOCK] = std::array::from_fn(|at| u8::from((block[at] != 0) & (block[at] & before[at] < WORD)));
     // The product gathers the lowest bit of each byte in its top byte.
     let gather = |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks().0.iter().rev().fold(0, |starts, flags| starts << 8 | gather(flags))
+    flags.as_chunks().0.iter().rev().fold(0, |bits, flags| bits << 8 | gather(flags))
 }
 
 fn token_at(codes: &[u8], start: usize) -> Token {
