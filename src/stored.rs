@@ -1,4 +1,4 @@
-//! The envelope of large stored values: a name, a format version, and a checksummed, compressed body.
+//! The versioned envelopes of everything that askroute stores.
 
 use std::io::{Read, Write};
 use std::path::Path;
@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 /// No value of ours comes near this, so a file that claims to is refused.
 const MAX_BYTES: u64 = 512 * 1024 * 1024;
 
+/// The envelope of large values: a name, a format version, and a checksummed, compressed body.
 pub struct Format {
     /// Opens the bytes, as in `askroute model 1\n`.
     pub name: &'static str,
@@ -68,4 +69,25 @@ pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The envelope of small stored records: one byte for the format version.
+pub struct RecordFormat {
+    pub name: &'static str,
+    pub version: u8,
+}
+
+impl RecordFormat {
+    pub fn encode(&self, value: &impl Serialize) -> Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(128);
+        bytes.push(self.version);
+        Ok(postcard::to_extend(value, bytes)?)
+    }
+
+    pub fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {
+        let Self { name, version } = self;
+        let (found, body) = bytes.split_first().with_context(|| format!("a {name} is empty"))?;
+        ensure!(found == version, "a {name} has format {found}, and this build reads {version}: upgrade askroute");
+        postcard::from_bytes(body).with_context(|| format!("a {name} is damaged"))
+    }
 }

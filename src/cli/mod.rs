@@ -3,9 +3,14 @@
 mod check;
 mod classify;
 mod completions;
+mod dead_letters;
+mod demo;
 mod evaluate;
 mod import;
+mod model;
+mod process;
 mod reproduce;
+mod run;
 mod schema;
 mod train;
 
@@ -43,9 +48,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Classify(classify::Args),
+    Run(run::Args),
+    Demo(demo::Args),
     Import(import::Args),
+    Process(process::Args),
+    Classify(classify::Args),
     Train(train::Args),
+    Model(model::Args),
+    DeadLetters(dead_letters::Args),
     Check(check::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -57,7 +67,6 @@ enum Command {
 struct Context {
     settings: Settings,
     /// Whether `--brokers` was given.
-    #[allow(dead_code)]
     brokers_given: bool,
     bad_lines: BadLines,
 }
@@ -69,6 +78,11 @@ pub fn main() -> ExitCode {
         Err(error) => return fail(&error, 2),
     };
     let result = match cli.command {
+        Command::Run(args) => args.run(&context),
+        Command::Demo(args) => args.run(),
+        Command::Process(args) => args.run(&context),
+        Command::Model(args) => args.run(&context),
+        Command::DeadLetters(args) => args.run(&context),
         Command::Classify(args) => args.run(&context),
         Command::Import(args) => args.run(&context),
         Command::Train(args) => args.run(&context),
@@ -90,6 +104,9 @@ impl Cli {
         let mut flags: Vec<_> = self.set.iter().map(|(key, value)| (key.as_str(), value.clone())).collect();
         flags.extend(self.brokers.clone().map(|brokers| ("kafka.brokers", brokers)));
         let settings = Settings::load(self.config.as_deref(), &flags)?;
+        if !matches!(self.command, Command::Demo(_)) {
+            crate::telemetry::start_logs(&settings.log)?;
+        }
         Ok(Context { settings, brokers_given: self.brokers.is_some(), bad_lines: BadLines::default() })
     }
 }

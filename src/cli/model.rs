@@ -1,0 +1,92 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, bail};
+use serde_json::json;
+
+use super::Context;
+use crate::json::write_line;
+use crate::kafka::{Cluster, LessonLog, Snapshots};
+use crate::model::Model;
+use crate::runtime::{Entry, Fold, Reason};
+
+/// Show or change the model of a running cluster. Changes reach every instance with no restart
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Print its version, what it has learned, and the guard's verdict
+    Show,
+    /// List the kept snapshots, oldest first
+    History,
+    /// Write it to a model file
+    Export {
+        #[arg(long, short, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Replace it with a model file, under the current learning settings
+    Publish {
+        /// Without a file, this binary's built-in model
+        file: Option<PathBuf>,
+    },
+    /// Go back to a kept snapshot
+    Rollback {
+        /// A version from `history`; by default the newest snapshot before the present version
+        version: Option<u64>,
+    },
+    /// Keep the present state, so that a rollback can return to it
+    Snapshot,
+    /// Stop taking in lessons. Retractions still apply
+    Pause,
+    /// Take in lessons again
+    Resume,
+}
+
+impl Args {
+    pub(super) fn run(self, Context { settings, .. }: &Context) -> Result<()> {
+        let (cluster, mut out) = (Cluster::connect(settings)?, super::stdout());
+        cluster.check_topics().context("has `askroute run` been started on this cluster?")?;
+        let log = LessonLog::new(&cluster)?;
+        let fold = log.load(|| bail!("the cluster has no model yet: start `askroute run` first"))?;
+        let version = fold.read().version();
+        let keep_present = || Snapshots::write(&cluster, &fold.read(), Reason::Checkpoint, version);
+        let replace = |with: Fold, reason| keep_present().and_then(|_| log.adopt(&with, reason, version));
+        let entry = match self.action {
+            Action::Show => None,
+            Action::Snapshot => keep_present().map(|_| None)?,
+            Action::Pause => Some(log.append(&Entry::Pause)?),
+            Action::Resume => Some(log.append(&Entry::Resume)?),
+            Action::Publish { file } => {
+                Some(replace(Fold::new(Model::load(file.as_deref())?, settings)?, Reason::Publish)?)
+            }
+            Action::Rollback { version: wanted } => Some(replace(kept(&cluster, wanted, version)?, Reason::Rollback)?),
+            Action::Export { output } => return fold.read().learner().model().save(&output),
+            Action::History => {
+                for kept in Snapshots::read(&cluster)?.list() {
+                    let line = json!({
+                        "version": kept.version, "reason": kept.reason, "model": kept.model, "written_at": kept.written_at,
+                    });
+                    write_line(&mut out, &line)?;
+                }
+                return Ok(out.flush()?);
+            }
+        };
+        entry.map_or(Ok(()), |offset| log.advance_past(&fold, offset))?;
+        writeln!(out, "{}", serde_json::to_string_pretty(&fold.read().describe()?)?)?;
+        Ok(out.flush()?)
+    }
+}
+
+/// The cluster's state at a version, or the last one kept before the present.
+fn kept(cluster: &Cluster, wanted: Option<u64>, present: u64) -> Result<Fold> {
+    let snapshots = Snapshots::read(cluster)?;
+    let states = snapshots.list().filter(|snapshot| matches!(snapshot.reason, Reason::Checkpoint | Reason::Start));
+    let matching =
+        states.filter(|snapshot| wanted.map_or(snapshot.version < present, |wanted| snapshot.version == wanted));
+    let snapshot = matching.max_by_key(|snapshot| snapshot.version);
+    snapshots.open(snapshot.context("there is no such snapshot: `askroute model history` lists those kept")?.id)
+}

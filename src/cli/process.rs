@@ -1,0 +1,65 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::Context;
+use crate::contract::{Decoded, MAX_EVENT_BYTES, decode};
+use crate::engine::Outcome;
+use crate::input::Input;
+use crate::json::write_line;
+use crate::model::Model;
+use crate::runtime::Replay;
+
+/// Run a file of events through the engine, learning as it goes, and print the decisions
+#[derive(clap::Args)]
+pub struct Args {
+    /// Events as JSON Lines, gzipped or not; - is standard input
+    file: PathBuf,
+    /// The model to start from, instead of the built-in one
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// Write the model, with all that it has learned, at the end
+    #[arg(long, value_name = "FILE")]
+    save_model: Option<PathBuf>,
+}
+
+impl Args {
+    pub(super) fn run(self, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
+        let mut replay = Replay::new(Model::load(self.model.as_deref().or(settings.model.path()))?, settings)?;
+        let (mut input, mut out) = (Input::open(&self.file, bad_lines)?, super::stdout());
+        let printed = Self::replay(&mut replay, &mut input, &mut out);
+        let Some(path) = self.save_model else { return printed };
+        ensure!(!printed.as_ref().is_err_and(super::is_closed_pipe), "the output closed early, so no model was saved");
+        printed.and_then(|()| replay.model().save(&path))
+    }
+
+    fn replay(replay: &mut Replay, input: &mut Input, out: &mut impl Write) -> Result<()> {
+        let (mut line, mut unknown) = (Vec::new(), 0_u64);
+        while input.read_line(&mut line, MAX_EVENT_BYTES)? {
+            let outcome = match decode(line.trim_ascii_end()) {
+                Ok(Decoded::Event(event)) => replay.apply(event)?,
+                Ok(Decoded::UnknownType) => {
+                    unknown += 1;
+                    continue;
+                }
+                Err(refusal) => Outcome::Refused(refusal),
+            };
+            if let Outcome::Refused(refusal) = outcome {
+                input.reporter.refuse(input.line, refusal);
+            }
+            replay.decisions().try_for_each(|decision| write_line(out, &decision))?;
+            // On a pipe the next line may be long in coming.
+            if input.reader.buffer().is_empty() {
+                out.flush()?;
+            }
+        }
+        while replay.settle_some()? {
+            replay.decisions().try_for_each(|decision| write_line(out, &decision))?;
+        }
+        if unknown > 0 {
+            tracing::warn!("skipped {unknown} events of unknown type");
+        }
+        Ok(out.flush()?)
+    }
+}

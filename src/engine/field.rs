@@ -1,0 +1,72 @@
+use serde::{Deserialize, Serialize};
+
+use crate::contract::Time;
+
+/// A value with the time of its last change. Merges commute, and repeating one changes nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Field<T>(Option<(Time, T)>);
+
+/// How much a merge changed. The larger of two describes both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Merged {
+    #[default]
+    Nothing,
+    /// Must be stored, but means nothing new.
+    TimeOnly,
+    Value,
+}
+
+impl<T> Default for Field<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T: PartialOrd> Field<T> {
+    pub fn get(&self) -> Option<&T> {
+        self.0.as_ref().map(|(_, value)| value)
+    }
+
+    /// The newest wins, and then the larger.
+    pub fn merge(&mut self, at: Time, value: Option<T>) -> Merged {
+        let offered = value.map(|value| (at, value));
+        if offered <= self.0 {
+            return Merged::Nothing;
+        }
+        let old = std::mem::replace(&mut self.0, offered);
+        if old.as_ref().map(|(_, value)| value) == self.get() { Merged::TimeOnly } else { Merged::Value }
+    }
+
+    /// Forgets a value from `at` or before.
+    pub fn erase(&mut self, at: Time) -> Merged {
+        self.0.take_if(|(changed_at, _)| *changed_at <= at).map_or(Merged::Nothing, |_| Merged::Value)
+    }
+
+    pub fn value(&self) -> T
+    where
+        T: Clone + Default,
+    {
+        self.get().cloned().unwrap_or_default()
+    }
+}
+
+impl Field<String> {
+    pub fn text(&self) -> &str {
+        self.get().map_or("", String::as_str)
+    }
+}
+
+impl Field<Vec<String>> {
+    pub fn items(&self) -> &[String] {
+        self.get().map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Keeps the earliest time.
+pub fn earliest(known: &mut Option<Time>, at: Time) -> Merged {
+    if known.is_some_and(|known| known <= at) {
+        return Merged::Nothing;
+    }
+    *known = Some(at);
+    Merged::Value
+}

@@ -1,0 +1,82 @@
+//! The pure core. An event, a thread, a model and the time go in; decisions, lessons and changed parts come out.
+
+mod decide;
+mod field;
+mod lifecycle;
+mod merge;
+mod parts;
+mod teach;
+mod thread;
+
+pub use parts::{Key, Part, Parts, Phase};
+pub use thread::Thread;
+
+use anyhow::Result;
+
+use crate::contract::{Decision, Event, Refusal, Time, Work};
+use crate::learning::Update;
+use crate::model::Model;
+use crate::settings::Settings;
+use crate::text::Features;
+use field::Merged;
+
+/// One thread's turn with the model.
+pub struct Engine<'a> {
+    pub settings: &'a Settings,
+    pub scorer: Scorer<'a>,
+    pub now: Time,
+    pub features: &'a mut Features,
+    pub parts: &'a mut dyn Parts,
+    pub outputs: &'a mut Vec<Output>,
+}
+
+/// A model, and how to tell it from others.
+#[derive(Clone, Copy)]
+pub struct Scorer<'a> {
+    pub model: &'a Model,
+    /// What decisions call it.
+    pub name: &'a str,
+    /// Changes when the model is replaced, which voids the scores that threads have kept.
+    pub era: u64,
+}
+
+#[derive(Debug)]
+pub enum Output {
+    Decision(Decision),
+    Route(Box<Work>),
+    Review(Box<Work>),
+    Lesson(Box<Update>),
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    Applied,
+    /// A repeat, older than what is known, or too late to matter.
+    Unchanged,
+    Refused(Refusal),
+}
+
+/// When an event happened, and when it reached Kafka.
+#[derive(Clone, Copy)]
+struct Times {
+    occurred: Time,
+    published: Time,
+}
+
+impl Engine<'_> {
+    pub fn apply(&mut self, thread: &mut Thread, event: Event, published_at: Time) -> Result<Outcome> {
+        let times = Times { occurred: event.occurred_at.unwrap_or(published_at), published: published_at };
+        self.rescore_if_void(thread)?;
+        let before = self.standing(thread);
+        let edit = match self.merge(thread, event.change, times)? {
+            Ok(edit) => edit,
+            Err(refusal) => return Ok(Outcome::Refused(refusal)),
+        };
+        if edit.merged < Merged::Value {
+            return Ok(Outcome::Unchanged);
+        }
+        thread.wake(self.now);
+        self.conclude(thread, before, edit, times.occurred)?;
+        Ok(Outcome::Applied)
+    }
+}

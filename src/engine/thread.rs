@@ -1,0 +1,140 @@
+//! A thread in memory: its small parts, and running totals over its answers.
+
+use anyhow::{Result, bail};
+use foldhash::HashMap;
+
+use super::parts::{self, Answer, Key, Part, Parts, Phase, Summary};
+use crate::contract::{Id, Orientation, Time};
+use crate::model::{AnswerScores, Evidence};
+use crate::signals::{Ballot, Standings};
+
+#[derive(Debug)]
+pub struct Thread {
+    pub id: Id,
+    pub(super) summary: Summary,
+    pub(super) answers: HashMap<Id, Answer>,
+    pub(super) standings: Standings,
+    scores: AnswerScores,
+    /// The latest arrival over all parts.
+    pub(super) seen_at: Time,
+    /// The summary as it was last stored.
+    pub(super) stored: Option<Summary>,
+    pub(super) changed_answers: Vec<Id>,
+    pub(super) lesson_is_stale: bool,
+}
+
+impl Thread {
+    /// A thread that nothing is known about.
+    pub fn new(id: Id) -> Self {
+        Self {
+            id,
+            summary: Summary::default(),
+            answers: HashMap::default(),
+            standings: Standings::default(),
+            scores: AnswerScores::default(),
+            seen_at: Time::default(),
+            stored: None,
+            changed_answers: Vec::new(),
+            lesson_is_stale: false,
+        }
+    }
+
+    /// Adds one of its small parts from storage.
+    pub fn load(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        match Key::parse(key)?.1 {
+            Part::Summary => {
+                self.summary = parts::decode(value)?;
+                self.seen_at = self.seen_at.max(self.summary.seen_at);
+                self.stored = Some(self.summary.clone());
+            }
+            Part::Answer(id) => {
+                let answer: Answer = parts::decode(value)?;
+                self.seen_at = self.seen_at.max(answer.seen_at);
+                self.put_answer(id, answer);
+            }
+            _ => bail!("a large part is stored among the small ones"),
+        }
+        Ok(())
+    }
+
+    /// Writes the small parts that changed since the last call.
+    pub fn save(&mut self, parts: &mut dyn Parts) -> Result<()> {
+        self.changed_answers.sort_unstable();
+        self.changed_answers.dedup();
+        let mut arrival_is_stored = false;
+        for id in std::mem::take(&mut self.changed_answers) {
+            if let Some(answer) = self.answers.get_mut(&id) {
+                answer.seen_at = self.seen_at;
+                parts.save(&self.id, Part::Answer(id), answer)?;
+                arrival_is_stored = true;
+            }
+        }
+        let is_blank = self.stored.is_none() && self.seen_at == Time::default();
+        if !arrival_is_stored || self.stored.as_ref() != Some(&self.summary) {
+            self.summary.seen_at = self.seen_at;
+        }
+        if !is_blank && self.stored.as_ref() != Some(&self.summary) {
+            parts.save(&self.id, Part::Summary, &self.summary)?;
+            self.stored = Some(self.summary.clone());
+        }
+        Ok(())
+    }
+
+    /// The timer that it waits for and the time that this counts from, if anything of it is stored.
+    pub fn timer(&self) -> Option<(Phase, Time)> {
+        self.stored.as_ref().map(|summary| (summary.phase(), self.seen_at))
+    }
+
+    /// Roughly what it takes in memory.
+    pub fn size_bytes(&self) -> usize {
+        const THREAD: usize = 2 * size_of::<Thread>();
+        const ANSWER: usize = 3 * size_of::<(Id, Answer)>();
+        THREAD + ANSWER * self.answers.len()
+    }
+
+    pub(super) fn label(&self) -> Option<Orientation> {
+        self.summary.label.value()
+    }
+
+    pub(super) fn evidence(&self) -> Option<Evidence> {
+        let asked = self.summary.asked?;
+        Some(Evidence {
+            question: asked.score,
+            answers: self.scores.mean(),
+            tally: self.standings.tally(self.summary.accepted.get().and_then(Option::as_ref), asked.poll),
+            assessment: self.summary.assessment.get().copied(),
+        })
+    }
+
+    pub(super) fn change_answer(&mut self, id: Id, answer: Answer) {
+        self.changed_answers.push(id.clone());
+        self.put_answer(id, answer);
+    }
+
+    pub(super) fn take_answers(&mut self) -> Vec<(Id, Answer)> {
+        (self.standings, self.scores) = Default::default();
+        let mut answers: Vec<_> = std::mem::take(&mut self.answers).into_iter().collect();
+        answers.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        answers
+    }
+
+    fn put_answer(&mut self, id: Id, answer: Answer) {
+        let score = |answer: &Answer| answer.ballot().and(answer.written?.score);
+        self.standings.set(&id, answer.ballot());
+        score(&answer).inspect(|&new| self.scores.add(new));
+        self.answers.insert(id, answer).as_ref().and_then(score).inspect(|&old| self.scores.remove(old));
+    }
+}
+
+impl Answer {
+    /// Nothing if it is no evidence. Only new text brings a deleted answer back: a late like does not.
+    fn ballot(&self) -> Option<Ballot> {
+        let is_deleted = self.deleted_at.is_some() && self.written.is_none_or(|written| written.score.is_none());
+        (!is_deleted && !self.automated.value()).then(|| Ballot {
+            likes: self.likes.get().copied(),
+            votes: self.votes.get().copied(),
+            posted_at: self.posted_at.unwrap_or_default(),
+            sourced: self.written.is_some_and(|written| written.sourced),
+        })
+    }
+}

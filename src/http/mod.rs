@@ -1,0 +1,56 @@
+//! The daemon's HTTP side. It changes no state.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+
+use crate::runtime::Shared;
+use crate::telemetry::METRICS;
+
+pub fn router(shared: Arc<Shared>) -> Router {
+    Router::new()
+        .route("/metrics", get(metrics))
+        .route("/healthz", get(healthz))
+        .route("/readyz", get(readyz))
+        .route("/v1/model", get(model))
+        .with_state(shared)
+}
+
+async fn metrics(State(shared): State<Arc<Shared>>) -> Response {
+    METRICS.ready.set(unready(&shared).is_empty().into());
+    match prometheus::TextEncoder::new().encode_to_string(&prometheus::gather()) {
+        Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
+    }
+}
+
+async fn healthz(State(shared): State<Arc<Shared>>) -> Response {
+    probe("stalled", &shared.health.stalled())
+}
+
+async fn readyz(State(shared): State<Arc<Shared>>) -> Response {
+    probe("not ready", &unready(&shared))
+}
+
+async fn model(State(shared): State<Arc<Shared>>) -> Response {
+    match tokio::task::spawn_blocking(move || shared.fold.get().map(|fold| fold.read().describe())).await {
+        Ok(Some(Ok(description))) => Json(description).into_response(),
+        Ok(None) => probe("not ready", &["lessons".into()]),
+        _ => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
+}
+
+fn unready(shared: &Shared) -> Vec<String> {
+    if shared.is_stopping() { vec!["stopping".into()] } else { shared.health.unready() }
+}
+
+fn probe(problem: &str, loops: &[String]) -> Response {
+    match loops {
+        [] => "ok\n".into_response(),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, format!("{problem}: {}\n", loops.join(", "))).into_response(),
+    }
+}

@@ -1,0 +1,79 @@
+//! Keeps a daemon's model in step with the lesson log, and takes the snapshots.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use parking_lot::RwLock;
+use tracing::{info, warn};
+
+use super::{Cluster, LessonLog, Snapshots};
+use crate::model::Model;
+use crate::runtime::{Fault, Fold, Reason, Shared};
+use crate::telemetry::{METRICS, Pulse};
+
+const REPORT_EVERY: Duration = Duration::from_millis(250);
+
+pub fn follow_lessons(cluster: &Cluster, shared: &Shared, pulse: &Pulse) -> Result<()> {
+    let log = LessonLog::new(cluster)?;
+    while !shared.is_stopping() {
+        match follow(&log, cluster, shared, pulse) {
+            Ok(()) | Err(Fault::Interrupted) => {}
+            Err(Fault::Transient(error)) => warn!("will read the lesson log again: {error:#}"),
+            Err(Fault::Fatal(error)) => return Err(error),
+        }
+        pulse.beat();
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Ok(())
+}
+
+fn follow(log: &LessonLog, cluster: &Cluster, shared: &Shared, pulse: &Pulse) -> Result<(), Fault> {
+    let settings = &shared.settings;
+    let fold = match shared.fold.get() {
+        Some(fold) => log.resume(fold).map(|()| fold)?,
+        None => {
+            let fold = log.load(|| Fold::new(Model::load(settings.model.path())?, settings))?;
+            let fold = shared.fold.get_or_init(|| fold);
+            info!(
+                model = fold.read().scorer().name,
+                paused = fold.read().learner().is_paused(),
+                "read the cluster's model"
+            );
+            fold
+        }
+    };
+    let mut reported_at: Option<Instant> = None;
+    let mut looked_at_period = None;
+    while !shared.is_stopping() {
+        if reported_at.is_none_or(|at| at.elapsed() > REPORT_EVERY) {
+            reported_at = Some(Instant::now());
+            let version = fold.read().version();
+            METRICS.model_version.set(version as i64);
+            fold.read().learner().export_metrics();
+            pulse.set_ready(true);
+            let period = version / settings.model.snapshot_every;
+            let is_due = period > 0 && shared.is_keeper.load(Ordering::Relaxed) && looked_at_period != Some(period);
+            // A failure loses nothing: the log grows until the next period's snapshot.
+            if is_due && let Err(fault) = take_snapshot(cluster, shared, fold) {
+                warn!("no snapshot was taken: {:#}", anyhow::Error::from(fault));
+            }
+            looked_at_period = if is_due { Some(period) } else { looked_at_period };
+        }
+        log.advance(fold)?;
+    }
+    Ok(())
+}
+
+/// Unless another keeper has taken this period's.
+fn take_snapshot(cluster: &Cluster, shared: &Shared, fold: &RwLock<Fold>) -> Result<(), Fault> {
+    let (settings, version) = (&shared.settings.model, fold.read().version());
+    let newest = Snapshots::read(cluster)?.checkpoints().first().map_or(0, |newest| newest.version);
+    if newest / settings.snapshot_every < version / settings.snapshot_every {
+        let snapshot = Snapshots::write(cluster, &fold.read(), Reason::Checkpoint, version)?;
+        Snapshots::read(cluster)?.prune(cluster, settings.snapshots_kept)?;
+        METRICS.snapshots.inc();
+        info!(version, bytes = snapshot.bytes, "took a snapshot");
+    }
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! The lesson log: reading it into a model, and adding an operator's entries.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use parking_lot::RwLock;
+use rdkafka::{Message, Offset};
+use tracing::info;
+
+use super::publisher::Partition;
+use super::reader::Record;
+use super::{Cluster, Publisher, Read, Reader, Snapshots};
+use crate::runtime::{Entry, Fault, Fold, Headers, Outgoing, Reason};
+
+pub struct LessonLog<'a> {
+    cluster: &'a Cluster,
+    reader: Reader,
+}
+
+impl<'a> LessonLog<'a> {
+    pub fn new(cluster: &'a Cluster) -> Result<Self, Fault> {
+        // Lessons can wait a moment, and fetching them in bulk is far cheaper than after every commit.
+        let tuning = [("fetch.min.bytes", "262144"), ("fetch.wait.max.ms", "100")];
+        Ok(Self { cluster, reader: Reader::tuned(cluster, &cluster.topics.lessons, &tuning)? })
+    }
+
+    /// The newest checkpoint and everything since. If the cluster has no model yet, `first` may supply one.
+    pub fn load(&self, first: impl FnOnce() -> Result<Fold>) -> Result<RwLock<Fold>, Fault> {
+        let snapshots = Snapshots::read(self.cluster)?;
+        let fold = match snapshots.checkpoints().first() {
+            Some(newest) => snapshots.open(newest.id)?,
+            None => self.first_model(snapshots, first)?,
+        };
+        let fold = RwLock::new(fold);
+        self.resume(&fold)?;
+        while let Some(record) = self.reader.next_before_end()? {
+            self.apply(&fold, &record)?;
+        }
+        Ok(fold)
+    }
+
+    fn first_model(&self, mut snapshots: Snapshots, first: impl FnOnce() -> Result<Fold>) -> Result<Fold, Fault> {
+        self.reader.start([(0, Offset::Offset(0))])?;
+        let mut record = self.reader.next_before_end()?;
+        if record.is_none() {
+            self.adopt(&first()?, Reason::Start, 0)?;
+            record = self.reader.next_before_end()?;
+        }
+        let record = record.ok_or_else(|| Fault::Transient(anyhow!("the first model is not yet readable")))?;
+        let Entry::Adopt { snapshot, reason: Reason::Start } = Entry::from_bytes(record.value())? else {
+            return Err(anyhow!("the lesson log does not begin with a model, and there is no snapshot").into());
+        };
+        if snapshots.list().all(|known| known.id != snapshot) {
+            snapshots = Snapshots::read(self.cluster)?;
+        }
+        Ok(snapshots.open(snapshot)?.adopted_at(record.0.offset() as u64))
+    }
+
+    pub(super) fn resume(&self, fold: &RwLock<Fold>) -> Result<(), Fault> {
+        self.reader.start([(0, Offset::Offset(fold.read().version() as i64))])
+    }
+
+    /// Applies the next entry, if one comes soon.
+    pub(super) fn advance(&self, fold: &RwLock<Fold>) -> Result<(), Fault> {
+        match self.reader.poll(Duration::from_millis(100))? {
+            Read::Record(record) => self.apply(fold, &record),
+            Read::End(_) | Read::Nothing => Ok(()),
+        }
+    }
+
+    /// Reads on until the entry at `offset` has been applied.
+    pub fn advance_past(&self, fold: &RwLock<Fold>, offset: u64) -> Result<()> {
+        let deadline = Instant::now() + self.cluster.timeout() + self.cluster.settings.transaction_timeout;
+        while fold.read().version() <= offset {
+            (Instant::now() < deadline).then_some(()).context("the entry was written, but is not yet readable")?;
+            self.advance(fold)?;
+        }
+        Ok(())
+    }
+
+    /// Makes `fold` the model of every instance. Returns the offset of its entry.
+    pub fn adopt(&self, fold: &Fold, reason: Reason, version: u64) -> Result<u64, Fault> {
+        self.append(&Entry::Adopt { snapshot: Snapshots::write(self.cluster, fold, reason, version)?.id, reason })
+    }
+
+    pub fn append(&self, entry: &Entry) -> Result<u64, Fault> {
+        let publisher = Publisher::new(self.cluster)?;
+        let record = Outgoing { key: None, value: Some(entry.to_bytes()?), headers: Headers::new() };
+        publisher.send(&self.cluster.topics.lessons, Partition::Tracked(0), &record)?;
+        publisher.flush().map(|()| (publisher.end(0) - 1) as u64)
+    }
+
+    fn apply(&self, fold: &RwLock<Fold>, record: &Record) -> Result<(), Fault> {
+        let offset = record.0.offset() as u64;
+        match Entry::from_bytes(record.value())? {
+            Entry::Adopt { snapshot, reason } if reason != Reason::Start => {
+                let snapshot = Snapshots::read(self.cluster)?.open(snapshot)?;
+                fold.write().adopt(offset, snapshot);
+                info!(?reason, model = fold.read().scorer().name, "the model was replaced");
+            }
+            entry => fold.write().apply(offset, &entry),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,256 @@
+//! A worker's log on Kafka: the group, the changelog and the transactions, in the order that keeps them consistent.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerGroupMetadata};
+use rdkafka::{Message, Offset, TopicPartitionList};
+
+use super::client::{Logger, OrFault, Place, Probe, bounds, list};
+use super::member::Member;
+use super::offsets::{self, Lineage, Survey};
+use super::publisher::Partition;
+use super::transactions::Transactions;
+use super::{Cluster, Layout, Reader};
+use crate::contract::Time;
+use crate::runtime::{Assignment, Fault, Incoming, Log, Outbox, Restorer, Shared, Topic};
+use crate::telemetry::{Contribution, METRICS, Pulse};
+
+pub struct KafkaLog {
+    cluster: Cluster,
+    layout: Layout,
+    shared: Arc<Shared>,
+    pulse: Pulse,
+    name: String,
+    member: Member,
+    changelog: Reader,
+    /// Sees a partition end at its first open transaction.
+    stable: Probe,
+    /// Sees it end at its last record.
+    uncommitted: BaseConsumer<Logger>,
+    /// Dropped at any failure.
+    transactions: Option<Transactions>,
+    term: Option<Term>,
+    changelog_ends: BTreeMap<u32, i64>,
+}
+
+/// From one assignment to the next.
+struct Term {
+    /// The membership that the work began under. The broker refuses offsets sent with an outdated one.
+    group: ConsumerGroupMetadata,
+    offsets: BTreeMap<Place, i64>,
+    lineages: BTreeMap<u32, Lineage>,
+    is_reading: bool,
+    /// Whether the broker has every one of these offsets and lineages.
+    is_recorded: bool,
+}
+
+impl KafkaLog {
+    pub fn new(
+        cluster: &Cluster,
+        layout: Layout,
+        shared: Arc<Shared>,
+        pulse: Pulse,
+        instance: &str,
+        worker: usize,
+    ) -> anyhow::Result<Self> {
+        Ok(Self {
+            member: Member::new(cluster, worker)?,
+            changelog: Reader::new(cluster, &cluster.topics.changelog)?,
+            stable: cluster.probe()?,
+            uncommitted: cluster.uncommitted()?,
+            cluster: cluster.clone(),
+            layout,
+            shared,
+            pulse,
+            name: format!("{instance}-{worker}"),
+            transactions: None,
+            term: None,
+            changelog_ends: BTreeMap::new(),
+        })
+    }
+
+    fn stay(&self) -> Result<(), Fault> {
+        self.pulse.beat();
+        if self.shared.is_stopping() { Err(Fault::Interrupted) } else { self.member.stay() }
+    }
+
+    /// Under `read_committed` the broker withholds offsets while a transaction that moves them is open. So once they
+    /// arrive, no earlier owner of these partitions can still commit.
+    fn committed(&self, places: &[Place]) -> Result<offsets::Committed, Fault> {
+        let deadline = Instant::now() + self.cluster.timeout() + self.cluster.settings.transaction_timeout;
+        loop {
+            let asked = list(places.iter().map(|place| (place, Offset::Invalid)))?;
+            let answer = self.member.consumer.committed_offsets(asked, Duration::from_millis(500));
+            match answer.or_fault("cannot read the group's offsets").and_then(|list| offsets::committed(&list)) {
+                Err(Fault::Transient(_)) if Instant::now() < deadline => self.stay()?,
+                answer => return answer,
+            }
+        }
+    }
+
+    /// The end of each home's changelog, once no transaction below it is open.
+    fn settled_ends(&self, homes: &[Place]) -> Result<BTreeMap<u32, i64>, Fault> {
+        let timeout = self.cluster.timeout();
+        let ends = bounds(&self.uncommitted, homes, Offset::End, timeout)?;
+        while bounds(&self.stable.0, homes, Offset::End, timeout)?
+            .iter()
+            .any(|(home, stable)| Some(stable) < ends.get(home))
+        {
+            self.stay()?;
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok(ends.into_iter().map(|((_, home), end)| (home as u32, end)).collect())
+    }
+
+    fn try_commit(&mut self, outbox: &Outbox) -> Result<bool, Fault> {
+        let (term, transactions) =
+            self.term.as_mut().zip(self.transactions.as_ref()).context("a commit came before a join")?;
+        let topics = &self.cluster.topics;
+        let mut moved: BTreeMap<_, _> = self.member.positions()?.into_iter().collect();
+        moved.retain(|place, offset| term.offsets.get(place).is_some_and(|known| known < offset));
+        term.offsets.extend(moved.clone());
+        if !std::mem::replace(&mut term.is_recorded, true) {
+            moved = term.offsets.clone();
+        }
+        // An offset for every home that is written to, moved or not: that is what fences its earlier owner.
+        for (&(topic, home), records) in outbox {
+            if let Some(lineage) = term.lineages.get_mut(&home).filter(|_| topic == Topic::Changelog) {
+                lineage.length = self.changelog_ends[&home] + records.len() as i64;
+                let place = (topics.forward.clone(), home as i32);
+                moved.extend(term.offsets.get_key_value(&place).map(|(place, &offset)| (place.clone(), offset)));
+            }
+        }
+        if moved.is_empty() {
+            return if outbox.is_empty() {
+                Ok(false)
+            } else {
+                Err(anyhow!("records without an offset to fence them").into())
+            };
+        }
+        let mut offsets = TopicPartitionList::new();
+        for ((topic, partition), offset) in moved {
+            let mut element = offsets.add_partition(&topic, partition);
+            element.set_offset(Offset::Offset(offset)).or_fault("cannot note an offset")?;
+            if let Some(lineage) = term.lineages.get(&(partition as u32)).filter(|_| topic == topics.forward) {
+                element.set_metadata(lineage.to_string());
+            }
+        }
+        transactions.commit(&offsets, &term.group, |publisher| {
+            outbox.iter().try_for_each(|(&(topic, home), records)| {
+                let partition = match topic {
+                    Topic::Changelog => Partition::Tracked(home),
+                    Topic::Forward | Topic::Lessons => Partition::Exactly(home),
+                    _ => Partition::ByKey,
+                };
+                records.iter().try_for_each(|record| publisher.send(topics.name(topic), partition, record))
+            })
+        })?;
+        for (&home, end) in &mut self.changelog_ends {
+            *end = transactions.publisher.end(home).max(*end);
+        }
+        Ok(true)
+    }
+}
+
+impl Log for KafkaLog {
+    fn join(&mut self) -> Result<Assignment, Fault> {
+        self.term = None;
+        if self.transactions.is_none() {
+            self.transactions = Some(Transactions::start(&self.cluster, &self.name, self.layout.home_count)?);
+        }
+        let (places, group) = self.member.assignment()?;
+        let committed = if places.is_empty() { Default::default() } else { self.committed(&places)? };
+        let (topics, timeout) = (&self.cluster.topics, self.cluster.timeout());
+        let homes = places.iter().filter(|(topic, _)| *topic == topics.forward);
+        let homes: Vec<_> = homes.map(|&(_, home)| (topics.changelog.clone(), home)).collect();
+        if homes.iter().any(|&(_, home)| home as u32 >= self.layout.home_count) {
+            return Err(anyhow!("{} has more partitions than {}", topics.forward, topics.changelog).into());
+        }
+        let changelog_ends = self.settled_ends(&homes)?;
+        let firsts = bounds(&self.uncommitted, &places, Offset::Beginning, timeout)?;
+        let ends = bounds(&self.uncommitted, &places, Offset::End, timeout)?;
+        // Had the partitions moved on meanwhile, these answers would not belong together.
+        self.stay()?;
+        let survey = Survey {
+            forward: &topics.forward,
+            home_count: self.layout.home_count,
+            policy: self.cluster.settings.on_lost_offsets,
+            committed,
+            spans: firsts
+                .into_iter()
+                .zip(ends.into_values())
+                .map(|((place, first), end)| (place, (first, end)))
+                .collect(),
+            changelog_ends: &changelog_ends,
+        };
+        let (offsets, lineages) = (survey.starts()?, survey.lineages()?);
+        let is_recorded = offsets.iter().all(|(place, offset)| {
+            let lineage = lineages.get(&(place.1 as u32)).filter(|_| place.0 == topics.forward);
+            survey.committed.get(place) == Some(&(*offset, lineage.cloned()))
+        });
+        let homes = lineages.iter().map(|(&home, lineage)| (home, lineage.id.to_string())).collect();
+        self.changelog_ends = changelog_ends;
+        self.term = Some(Term { group, offsets, lineages, is_reading: false, is_recorded });
+        // Before any state is written, so that state without offsets always means that they were lost.
+        self.commit(&Outbox::new())?;
+        let Layout { home_count, tombstone_retention, max_dead_letter_bytes } = self.layout;
+        Ok(Assignment { homes, home_count, tombstone_retention, max_dead_letter_bytes })
+    }
+
+    fn restore(&mut self, from: &BTreeMap<u32, i64>, apply: &mut Restorer) -> Result<(), Fault> {
+        let mut next: BTreeMap<_, _> = from.clone();
+        next.retain(|home, offset| *offset < self.changelog_ends[home]);
+        let start = |offset| if offset == 0 { Offset::Beginning } else { Offset::Offset(offset) };
+        self.changelog.start(next.iter().map(|(&home, &offset)| (home, start(offset))))?;
+        let (mut remaining, mut calls) = (Contribution::to(&METRICS.restore_remaining), 0_u32);
+        let restored = self.changelog.read_to_end(next.len(), |record| {
+            if let Some(message) = record.as_ref().map(|record| &record.0) {
+                let home = message.partition() as u32;
+                // Anything later is from a new owner, in which case our first commit will be refused.
+                if message.offset() < self.changelog_ends[&home] {
+                    apply(home, message.key().unwrap_or_default(), message.payload())?;
+                    next.insert(home, message.offset() + 1);
+                }
+            }
+            calls = calls.wrapping_add(1);
+            if record.is_none() || calls % 4096 == 1 {
+                remaining.set(next.iter().map(|(home, offset)| self.changelog_ends[home] - offset).sum());
+                self.stay()?;
+            }
+            Ok(())
+        });
+        self.changelog.start([]).and(restored)
+    }
+
+    fn poll(&mut self) -> Result<Vec<Incoming>, Fault> {
+        let term = self.term.as_mut().context("a poll came before a join")?;
+        if !std::mem::replace(&mut term.is_reading, true) {
+            self.member.stay()?;
+            self.member.start(&list(term.offsets.iter().map(|(place, &offset)| (place, Offset::Offset(offset))))?)?;
+        }
+        let records = self.member.poll(self.shared.settings.daemon.max_batch)?;
+        if records.is_empty() {
+            // Idle clients still queue up log lines.
+            self.changelog.poll(Duration::ZERO)?;
+            self.stable.0.poll(Duration::ZERO);
+            self.uncommitted.poll(Duration::ZERO);
+            self.transactions.iter().for_each(|transactions| transactions.publisher.producer.poll(Duration::ZERO));
+        }
+        Ok(records)
+    }
+
+    fn commit(&mut self, outbox: &Outbox) -> Result<bool, Fault> {
+        self.try_commit(outbox).inspect_err(|_| self.transactions = None)
+    }
+
+    fn changelog_end(&self, home: u32) -> i64 {
+        self.changelog_ends.get(&home).copied().unwrap_or(0)
+    }
+
+    fn now(&self) -> Time {
+        Time::now()
+    }
+}

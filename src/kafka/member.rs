@@ -1,0 +1,143 @@
+//! A member of the consumer group that reads nothing until it is told where to start.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+use parking_lot::Mutex;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, ConsumerGroupMetadata};
+use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaRespErr;
+use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
+use tracing::warn;
+
+use super::client::{Logger, OrFault, Place, check_poll_error};
+use super::{Cluster, records};
+use crate::runtime::{Fault, Incoming};
+
+const MAX_BATCH_BYTES: usize = 8 << 20;
+
+pub(super) struct Member {
+    pub consumer: BaseConsumer<Rebalances>,
+    topics: Vec<Arc<str>>,
+    /// The rebalance that the current work began under.
+    term: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Rebalances {
+    logger: Logger,
+    /// How many there have been, and what the last one assigned.
+    latest: Mutex<(u64, Option<Vec<Place>>)>,
+}
+
+impl ClientContext for Rebalances {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.logger.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.logger.error(error, reason);
+    }
+}
+
+impl ConsumerContext for Rebalances {
+    /// Accepts an assignment without fetching from it, so that the group moves on while state is restored. No
+    /// transaction is open during a poll, so a revocation has nothing to finish.
+    fn rebalance(&self, consumer: &BaseConsumer<Self>, change: RDKafkaRespErr, partitions: &mut TopicPartitionList) {
+        let assigned = change == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+        let places =
+            partitions.elements().iter().map(|element| (element.topic().into(), element.partition())).collect();
+        let mut latest = self.latest.lock();
+        *latest = (latest.0 + 1, assigned.then_some(places));
+        if let Err(error) = if assigned { consumer.assign(&TopicPartitionList::new()) } else { consumer.unassign() } {
+            warn!("cannot answer a rebalance: {error}");
+        }
+    }
+}
+
+impl Member {
+    pub fn new(cluster: &Cluster, worker: usize) -> Result<Self, Fault> {
+        let mut config = cluster.config();
+        if !cluster.settings.instance.is_empty() {
+            config.set("group.instance.id", format!("{}-{worker}", cluster.settings.instance));
+        }
+        let consumer: BaseConsumer<_> =
+            config.create_with_context(Rebalances::default()).or_fault("cannot make a consumer")?;
+        let topics = cluster.topics.subscribed();
+        consumer.subscribe(&topics).or_fault("cannot subscribe")?;
+        Ok(Self { consumer, topics: topics.into_iter().map(Arc::from).collect(), term: 0 })
+    }
+
+    /// Stops fetching, and starts a new term if the group has assigned anything.
+    pub fn assignment(&mut self) -> Result<(Vec<Place>, ConsumerGroupMetadata), Fault> {
+        if self.consumer.assignment().or_fault("cannot read the assignment")?.count() > 0 {
+            self.consumer.unassign().or_fault("cannot stop reading")?;
+        }
+        let wait = if self.consumer.context().latest.lock().1.is_some() { 0 } else { 100 };
+        self.serve(Duration::from_millis(wait))?;
+        let (term, places) = self.consumer.context().latest.lock().clone();
+        self.term = term;
+        places.zip(self.consumer.group_metadata()).ok_or(Fault::Interrupted)
+    }
+
+    /// Keeps the membership alive while nothing is being fetched, and says if the term has ended.
+    pub fn stay(&self) -> Result<(), Fault> {
+        self.serve(Duration::ZERO)?;
+        self.check_term()
+    }
+
+    pub fn start(&self, offsets: &TopicPartitionList) -> Result<(), Fault> {
+        self.consumer.assign(offsets).or_fault("cannot start reading")?;
+        // Positions from before a failure are cleared in the background, and committing one would skip records.
+        let deadline = Instant::now() + Duration::from_secs(5);
+        while !self.positions()?.is_empty() {
+            if Instant::now() > deadline {
+                return Err(Fault::Transient(anyhow!("the consumer did not rewind")));
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Ok(())
+    }
+
+    pub fn poll(&self, max_records: usize) -> Result<Vec<Incoming>, Fault> {
+        let (mut batch, mut bytes, mut wait) = (Vec::new(), 0, Duration::from_millis(100));
+        while batch.len() < max_records && bytes < MAX_BATCH_BYTES {
+            match self.consumer.poll(std::mem::take(&mut wait)) {
+                None => break,
+                Some(Err(error)) => check_poll_error(error)?,
+                Some(Ok(message)) => {
+                    let name = message.topic();
+                    let topic =
+                        self.topics.iter().find(|topic| ***topic == *name).cloned().unwrap_or_else(|| name.into());
+                    bytes += message.payload_len() + message.key_len();
+                    batch.push(records::incoming(&message, topic));
+                }
+            }
+        }
+        self.check_term().map(|()| batch)
+    }
+
+    /// The offset after all that was polled, transaction markers included, for each partition that has moved.
+    pub fn positions(&self) -> Result<Vec<(Place, i64)>, Fault> {
+        let positions = self.consumer.position().or_fault("cannot read the consumer's position")?;
+        let moved = positions.elements().into_iter().filter_map(|element| match element.offset() {
+            Offset::Offset(offset) => Some(((element.topic().into(), element.partition()), offset)),
+            _ => None,
+        });
+        Ok(moved.collect())
+    }
+
+    fn serve(&self, wait: Duration) -> Result<(), Fault> {
+        match self.consumer.poll(wait) {
+            Some(Err(error)) => check_poll_error(error),
+            // A record now is left over from an earlier term, and will be read again.
+            Some(Ok(_)) | None => Ok(()),
+        }
+    }
+
+    fn check_term(&self) -> Result<(), Fault> {
+        if self.consumer.context().latest.lock().0 == self.term { Ok(()) } else { Err(Fault::Interrupted) }
+    }
+}

@@ -1,0 +1,29 @@
+//! Everything that speaks to Kafka. No other module knows the client library.
+
+mod client;
+mod dead_letters;
+mod follower;
+mod lessons;
+mod log;
+mod member;
+mod mock;
+mod monitor;
+mod offsets;
+mod publisher;
+mod reader;
+mod records;
+mod snapshots;
+mod topics;
+mod transactions;
+
+pub use client::Cluster;
+pub use dead_letters::{DeadLetter, DeadLetters};
+pub use follower::follow_lessons;
+pub use lessons::LessonLog;
+pub use log::KafkaLog;
+pub use mock::InProcessBroker;
+pub use monitor::monitor;
+pub use publisher::Publisher;
+pub use reader::{Read, Reader};
+pub use snapshots::{Snapshot, Snapshots};
+pub use topics::{Layout, Topics};

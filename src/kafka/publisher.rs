@@ -1,0 +1,140 @@
+//! A producer that knows whether, and where, its records arrived.
+
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use parking_lot::Mutex;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
+use rdkafka::{ClientConfig, ClientContext, Message};
+
+use super::client::{Logger, OrFault, millis};
+use super::{Cluster, records};
+use crate::contract::{Change, Event};
+use crate::runtime::{Fault, Headers, Outgoing};
+
+pub struct Publisher {
+    pub(super) producer: BaseProducer<Receipts>,
+    inputs: Vec<String>,
+    timeout: Duration,
+}
+
+pub(super) struct Receipts {
+    logger: Logger,
+    /// For each tracked partition, the offset after its last delivered record.
+    ends: Vec<AtomicI64>,
+    failure: Mutex<Option<(String, KafkaError)>>,
+}
+
+/// Which partition a record goes to.
+#[derive(Clone, Copy)]
+pub(super) enum Partition {
+    ByKey,
+    Exactly(u32),
+    /// Exactly this one, whose end [`Publisher::end`] then tells.
+    Tracked(u32),
+}
+
+impl ClientContext for Receipts {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.logger.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.logger.error(error, reason);
+    }
+}
+
+impl ProducerContext for Receipts {
+    /// An index into `ends`, or beyond it.
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, result: &DeliveryResult, tracked: usize) {
+        match (result, self.ends.get(tracked)) {
+            (Ok(message), Some(end)) => drop(end.fetch_max(message.offset() + 1, Ordering::Relaxed)),
+            (Ok(_), None) => {}
+            (Err((error, message)), _) => {
+                self.failure.lock().get_or_insert((message.topic().into(), error.clone()));
+            }
+        }
+    }
+}
+
+impl Publisher {
+    pub fn new(cluster: &Cluster) -> Result<Self> {
+        let timeout = 3 * cluster.timeout();
+        let mut config = cluster.config();
+        config.set("message.timeout.ms", millis(timeout)).set("linger.ms", "5");
+        Ok(Self::with(&config, cluster, 1, timeout)?)
+    }
+
+    pub(super) fn with(
+        config: &ClientConfig,
+        cluster: &Cluster,
+        tracked: u32,
+        timeout: Duration,
+    ) -> Result<Self, Fault> {
+        let ends = (0..tracked).map(|_| AtomicI64::new(0)).collect();
+        let receipts = Receipts { logger: Logger::default(), ends, failure: Mutex::new(None) };
+        let producer = config.create_with_context(receipts).or_fault("cannot make a producer")?;
+        Ok(Self { producer, inputs: cluster.topics.inputs.clone(), timeout })
+    }
+
+    /// Queues an event: an answer for the last input topic, and anything else for the first.
+    pub fn publish(&self, event: &Event) -> Result<()> {
+        let topic = &self.inputs[if matches!(event.change, Change::Answer(_)) { self.inputs.len() - 1 } else { 0 }];
+        let (key, value) = (Some(event.question_id.as_str().into()), Some(serde_json::to_vec(event)?));
+        Ok(self.send(topic, Partition::ByKey, &Outgoing { key, value, headers: Headers::new() })?)
+    }
+
+    /// Waits for room in the queue if the brokers are slow.
+    pub(super) fn send(&self, topic: &str, partition: Partition, record: &Outgoing) -> Result<(), Fault> {
+        let (partition, delivery_opaque) = match partition {
+            Partition::ByKey => (None, usize::MAX),
+            Partition::Exactly(partition) => (Some(partition as i32), usize::MAX),
+            Partition::Tracked(partition) => (Some(partition as i32), partition as usize),
+        };
+        let (key, payload, headers) =
+            (record.key.as_deref(), record.value.as_deref(), records::headers(&record.headers));
+        let mut record = BaseRecord { topic, partition, key, payload, headers, timestamp: None, delivery_opaque };
+        loop {
+            match self.producer.send(record) {
+                Ok(()) => return Ok(()),
+                Err((KafkaError::MessageProduction(Code::QueueFull), unsent)) => {
+                    self.flush()?;
+                    record = unsent;
+                }
+                Err((error, _)) => return self.check().and(Err(error).or_fault(&format!("cannot write to {topic}"))),
+            }
+        }
+    }
+
+    /// Waits until every record has arrived. The library's own flush would round this up to 100 ms.
+    pub fn flush(&self) -> Result<(), Fault> {
+        let deadline = Instant::now() + self.timeout;
+        loop {
+            let waiting = self.producer.in_flight_count();
+            if waiting == 0 || self.producer.context().failure.lock().is_some() {
+                return self.check();
+            }
+            self.producer.poll(Duration::ZERO);
+            if self.producer.in_flight_count() == waiting {
+                if Instant::now() > deadline {
+                    return Err(Fault::Transient(anyhow!("the brokers did not take our records in time")));
+                }
+                std::thread::sleep(Duration::from_micros(200));
+            }
+        }
+    }
+
+    pub(super) fn end(&self, partition: u32) -> i64 {
+        self.producer.context().ends.get(partition as usize).map_or(0, |end| end.load(Ordering::Relaxed))
+    }
+
+    fn check(&self) -> Result<(), Fault> {
+        let failure = self.producer.context().failure.lock().clone();
+        failure.map_or(Ok(()), |(topic, error)| Err(error).or_fault(&format!("cannot write to {topic}")))
+    }
+}

@@ -1,0 +1,117 @@
+//! Reads committed records from given offsets, outside any group.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use rdkafka::Offset;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::message::{BorrowedMessage, Message};
+
+use super::Cluster;
+use super::client::{Logger, OrFault, check_poll_error, list};
+use crate::runtime::Fault;
+
+pub struct Reader {
+    consumer: BaseConsumer<Logger>,
+    topic: String,
+    patience: Duration,
+}
+
+pub enum Read<'a> {
+    Record(Record<'a>),
+    /// A partition has no more committed records for now.
+    End(u32),
+    Nothing,
+}
+
+pub struct Record<'a>(pub(super) BorrowedMessage<'a>);
+
+impl Record<'_> {
+    pub fn value(&self) -> &[u8] {
+        self.0.payload().unwrap_or_default()
+    }
+}
+
+impl Reader {
+    /// Reads all of a topic's partitions from the beginning, and says how many there are.
+    pub fn from_beginning(cluster: &Cluster, topic: &str) -> Result<(Self, u32), Fault> {
+        let partitions = cluster.probe()?.partitions(topic)?.ok_or_else(|| anyhow!("there is no topic {topic}"))?;
+        let reader = Self::new(cluster, topic)?;
+        reader.start((0..partitions).map(|partition| (partition, Offset::Beginning)))?;
+        Ok((reader, partitions))
+    }
+
+    pub(super) fn new(cluster: &Cluster, topic: &str) -> Result<Self, Fault> {
+        Self::tuned(cluster, topic, &[("fetch.wait.max.ms", "10")])
+    }
+
+    pub(super) fn tuned(cluster: &Cluster, topic: &str, properties: &[(&str, &str)]) -> Result<Self, Fault> {
+        let mut config = cluster.config();
+        config.set("enable.partition.eof", "true");
+        config.extend(properties.iter().map(|&(key, value)| (key.into(), value.into())));
+        let consumer = config.create_with_context(Logger::default()).or_fault("cannot make a consumer")?;
+        Ok(Self { consumer, topic: topic.into(), patience: cluster.timeout() })
+    }
+
+    /// Replaces whatever was being read.
+    pub(super) fn start(&self, from: impl IntoIterator<Item = (u32, Offset)>) -> Result<(), Fault> {
+        let from: Vec<_> =
+            from.into_iter().map(|(partition, at)| ((self.topic.clone(), partition as i32), at)).collect();
+        let from = list(from.iter().map(|(place, offset)| (place, *offset)))?;
+        self.consumer.assign(&from).or_fault("cannot start reading")
+    }
+
+    pub fn poll(&self, wait: Duration) -> Result<Read<'_>, Fault> {
+        match self.consumer.poll(wait) {
+            None => Ok(Read::Nothing),
+            Some(Ok(message)) => Ok(Read::Record(Record(message))),
+            Some(Err(KafkaError::PartitionEOF(partition))) => Ok(Read::End(partition as u32)),
+            Some(Err(KafkaError::MessageConsumption(Code::AutoOffsetReset))) => {
+                Err(Fault::Fatal(anyhow!("{} has a gap: records that are still needed have been deleted", self.topic)))
+            }
+            Some(Err(error)) => check_poll_error(error).map(|()| Read::Nothing),
+        }
+    }
+
+    /// The next record of the one partition being read, unless its end comes first.
+    pub(super) fn next_before_end(&self) -> Result<Option<Record<'_>>, Fault> {
+        match self.next(|| Ok(()))? {
+            Read::Record(record) => Ok(Some(record)),
+            Read::End(_) | Read::Nothing => Ok(None),
+        }
+    }
+
+    /// Shows `visit` each record until this many partitions have reached their end, and nothing while it waits.
+    pub fn read_to_end(
+        &self,
+        partitions: usize,
+        mut visit: impl FnMut(Option<Record>) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let mut ended = BTreeSet::new();
+        while ended.len() < partitions {
+            match self.next(|| visit(None))? {
+                Read::Record(record) => visit(Some(record))?,
+                Read::End(partition) => drop(ended.insert(partition)),
+                Read::Nothing => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn next(&self, mut while_waiting: impl FnMut() -> Result<(), Fault>) -> Result<Read<'_>, Fault> {
+        let mut waiting_since = None;
+        loop {
+            match self.poll(Duration::from_millis(100))? {
+                Read::Nothing if waiting_since.get_or_insert_with(Instant::now).elapsed() < self.patience => {
+                    while_waiting()?
+                }
+                Read::Nothing => {
+                    return Err(Fault::Transient(anyhow!("cannot read {}: no broker answers", self.topic)));
+                }
+                read => return Ok(read),
+            }
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! The topics: their names, their creation, and what they must look like.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rdkafka::Offset;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use tracing::info;
+
+use super::Cluster;
+use super::client::{Logger, OrFault, list, millis};
+use crate::runtime::Topic;
+use crate::settings::TopicSettings;
+
+/// The largest batch that the client sends.
+const MIN_MESSAGE_BYTES: i64 = 1_000_000;
+/// Dead letters hold inputs that were too large, and so get more room.
+const DEAD_LETTER_BYTES: i64 = 8 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Topics {
+    pub inputs: Vec<String>,
+    pub decisions: String,
+    pub users: String,
+    pub factual_qa: String,
+    pub review: String,
+    pub dead_letters: String,
+    pub forward: String,
+    pub changelog: String,
+    pub lessons: String,
+    pub snapshots: String,
+    pub(super) partitions: u32,
+    retention: Duration,
+}
+
+/// What the brokers say about the topics.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub home_count: u32,
+    pub tombstone_retention: Duration,
+    pub max_dead_letter_bytes: usize,
+}
+
+impl Topics {
+    pub(super) fn new(settings: &TopicSettings) -> Result<Self> {
+        let name =
+            |name: &String| if name.starts_with('.') { format!("{}{name}", settings.prefix) } else { name.clone() };
+        let topics = Self {
+            inputs: settings.inputs.iter().map(name).collect(),
+            decisions: name(&settings.decisions),
+            users: name(&settings.users),
+            factual_qa: name(&settings.factual_qa),
+            review: name(&settings.review),
+            dead_letters: name(&settings.dead_letters),
+            forward: name(&settings.forward),
+            changelog: name(&settings.changelog),
+            lessons: name(&settings.lessons),
+            snapshots: name(&settings.snapshots),
+            partitions: settings.partitions.into(),
+            retention: settings.retention,
+        };
+        let mut seen = BTreeSet::new();
+        for name in topics.all() {
+            let is_legal = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+            ensure!(
+                is_legal && !name.is_empty(),
+                "[topics]: `{name}` is no topic name: use letters, digits, . _ and -"
+            );
+            ensure!(seen.insert(name), "[topics]: `{name}` is named twice, and each topic has one job");
+        }
+        Ok(topics)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &String> {
+        let outputs = [&self.decisions, &self.users, &self.factual_qa, &self.review, &self.dead_letters];
+        self.inputs.iter().chain(outputs).chain([&self.forward, &self.changelog, &self.lessons, &self.snapshots])
+    }
+
+    /// What the consumer group reads.
+    pub(super) fn subscribed(&self) -> Vec<&str> {
+        self.inputs.iter().chain([&self.forward]).map(String::as_str).collect()
+    }
+
+    pub(super) fn name(&self, topic: Topic) -> &str {
+        match topic {
+            Topic::Decisions => &self.decisions,
+            Topic::Users => &self.users,
+            Topic::FactualQa => &self.factual_qa,
+            Topic::Review => &self.review,
+            Topic::DeadLetters => &self.dead_letters,
+            Topic::Forward => &self.forward,
+            Topic::Changelog => &self.changelog,
+            Topic::Lessons => &self.lessons,
+        }
+    }
+
+    /// These are read in one order, and cut only by askroute.
+    pub(super) fn is_model_log(&self, topic: &str) -> bool {
+        topic == self.lessons || topic == self.snapshots
+    }
+
+    fn wanted_config(&self, topic: &str) -> Vec<(&'static str, String)> {
+        let retention = millis(self.retention);
+        // Retention and compaction act only on closed segments.
+        let mut config = vec![("segment.ms", millis((self.retention / 7).max(Duration::from_secs(1))))];
+        if topic == self.changelog {
+            config.extend([("cleanup.policy", "compact".into()), ("max.compaction.lag.ms", retention)]);
+            config.push(("segment.bytes", (128 << 20).to_string()));
+        } else if self.is_model_log(topic) {
+            config.extend([("cleanup.policy", "delete".into()), ("retention.ms", "-1".into())]);
+            config.extend([("retention.bytes", "-1".into()), ("segment.bytes", (64 << 20).to_string())]);
+        } else {
+            config.extend([("cleanup.policy", "delete".into()), ("retention.ms", retention)]);
+        }
+        config.extend((topic == self.dead_letters).then(|| ("max.message.bytes", DEAD_LETTER_BYTES.to_string())));
+        config
+    }
+}
+
+impl Cluster {
+    /// Creates those of these topics that are missing.
+    pub fn create_topics<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<()> {
+        let (probe, topics) = (self.probe()?, &self.topics);
+        let mut missing = Vec::new();
+        for name in names {
+            missing.extend(probe.partitions(name)?.is_none().then(|| (name, topics.wanted_config(name))));
+        }
+        if missing.is_empty() {
+            return Ok(());
+        }
+        // Topics that exist have the say: inputs that match the homes need no forwarding.
+        let mut partitions = None;
+        for name in [&topics.changelog, &topics.forward, &topics.inputs[0]] {
+            partitions = partitions.map_or_else(|| probe.partitions(name), |known| Ok(Some(known)))?;
+        }
+        let requests = missing.iter().map(|(name, config)| {
+            let partitions = if topics.is_model_log(name) { 1 } else { partitions.unwrap_or(topics.partitions) };
+            let request = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(-1));
+            config.iter().fold(request, |request, (key, value)| request.set(key, value))
+        });
+        let requests: Vec<_> = requests.collect();
+        for result in wait(self.admin()?.create_topics(&requests, &self.admin_options()))?? {
+            match result {
+                Ok(topic) => info!(topic, "created a topic"),
+                Err((_, Code::TopicAlreadyExists)) => {}
+                Err((topic, code)) => Err(KafkaError::AdminOp(code)).or_fault(&format!("cannot create {topic}"))?,
+            }
+        }
+        let deadline = Instant::now() + self.timeout();
+        for (name, _) in missing {
+            while !matches!(probe.partitions(name), Ok(Some(1..))) {
+                ensure!(Instant::now() < deadline, "{name} was created, but has not appeared");
+                std::thread::sleep(Duration::from_millis(20));
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses topics that would break a guarantee, naming every fault.
+    pub fn check_topics(&self) -> Result<Layout> {
+        let (probe, topics) = (self.probe()?, &self.topics);
+        let mut partitions = BTreeMap::new();
+        for name in topics.all() {
+            let missing = || format!("the topic {name} does not exist: create it, or run with topics.create = true");
+            partitions.insert(name, probe.partitions(name)?.with_context(missing)?);
+        }
+        let configs = self.configs(topics.all().skip(topics.inputs.len()))?;
+        let number = |topic: &String, key| anyhow::Ok(configs.get(&(topic.clone(), key)).context(key)?.parse::<i64>()?);
+        let mut faults = Vec::new();
+        let required = [
+            (&topics.changelog, "cleanup.policy", "compact"),
+            (&topics.forward, "cleanup.policy", "delete"),
+            (&topics.dead_letters, "cleanup.policy", "delete"),
+        ];
+        let unlimited = [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+        let model_logs = [&topics.lessons, &topics.snapshots];
+        let of_model_logs = model_logs.into_iter().flat_map(|topic| unlimited.map(|(key, value)| (topic, key, value)));
+        for (topic, key, wanted) in required.into_iter().chain(of_model_logs) {
+            let found = configs.get(&(topic.clone(), key)).context(key)?;
+            faults.extend((found != wanted).then(|| format!("{topic} has {key}={found}, and needs {key}={wanted}")));
+        }
+        let home_count = partitions[&topics.changelog];
+        for (topic, wanted) in [(&topics.forward, home_count), (&topics.lessons, 1), (&topics.snapshots, 1)] {
+            let found = partitions[topic];
+            faults.extend((found != wanted).then(|| format!("{topic} has {found} partitions, and needs {wanted}")));
+        }
+        for topic in topics.all().skip(topics.inputs.len()) {
+            if number(topic, "max.message.bytes")? < MIN_MESSAGE_BYTES {
+                faults.push(format!("{topic} needs a max.message.bytes of at least {MIN_MESSAGE_BYTES}"));
+            }
+        }
+        if !faults.is_empty() {
+            bail!("{}", faults.join("; "));
+        }
+        Ok(Layout {
+            home_count,
+            tombstone_retention: Duration::from_millis(number(&topics.changelog, "delete.retention.ms")? as u64),
+            max_dead_letter_bytes: number(&topics.dead_letters, "max.message.bytes")?.min(DEAD_LETTER_BYTES) as usize,
+        })
+    }
+
+    /// Deletes the records of a one-partition topic below `offset`.
+    pub(super) fn cut(&self, topic: &str, offset: i64) -> Result<()> {
+        let below = list([(&(topic.into(), 0), Offset::Offset(offset))])?;
+        let cut = wait(self.admin()?.delete_records(&below, &self.admin_options()))??;
+        Ok(cut.elements().iter().try_for_each(|element| element.error()).or_fault(&format!("cannot cut {topic}"))?)
+    }
+
+    fn configs<'a>(
+        &self,
+        topics: impl Iterator<Item = &'a String>,
+    ) -> Result<BTreeMap<(String, &'static str), String>> {
+        const KEYS: [&str; 5] =
+            ["cleanup.policy", "retention.ms", "retention.bytes", "max.message.bytes", "delete.retention.ms"];
+        let topics: Vec<_> = topics.collect();
+        let resources: Vec<_> = topics.iter().map(|topic| ResourceSpecifier::Topic(topic)).collect();
+        let mut configs = BTreeMap::new();
+        for result in wait(self.admin()?.describe_configs(&resources, &self.admin_options()))?? {
+            let resource = result.map_err(KafkaError::AdminOp).or_fault("cannot read the topics' settings")?;
+            let rdkafka::admin::OwnedResourceSpecifier::Topic(topic) = &resource.specifier else { continue };
+            for key in KEYS {
+                let value = resource.get(key).and_then(|entry| entry.value.clone());
+                let unreadable = || anyhow!("cannot read {key} of {topic}: is the DescribeConfigs ACL missing?");
+                configs.insert((topic.clone(), key), value.ok_or_else(unreadable)?);
+            }
+        }
+        Ok(configs)
+    }
+
+    fn admin(&self) -> Result<AdminClient<Logger>> {
+        Ok(self.config().set("enable.idempotence", "false").create_with_context(Logger::default())?)
+    }
+
+    fn admin_options(&self) -> AdminOptions {
+        AdminOptions::new().request_timeout(Some(2 * self.timeout())).operation_timeout(Some(self.timeout()))
+    }
+}
+
+fn wait<T>(request: impl Future<Output = T>) -> Result<T> {
+    Ok(tokio::runtime::Builder::new_current_thread().build()?.block_on(request))
+}

@@ -1,0 +1,160 @@
+//! Turns the records of one poll into the records of one transaction.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use parking_lot::RwLock;
+
+use super::home::Turn;
+use super::tenancy::Tenancy;
+use super::{Assignment, Entry, Fold, Headers, Incoming, Outbox, Outgoing, Topic, header};
+use crate::contract::{Decoded, Id, Refusal, Route, Time, decode};
+use crate::engine::{Outcome, Output, Phase};
+use crate::settings::Settings;
+use crate::telemetry::{EventOutcome, Occurrence, Occurrences};
+
+/// Room for a dead letter's key, headers and framing.
+const DEAD_LETTER_OVERHEAD_BYTES: usize = 32 * 1024;
+const MAX_DEAD_LETTER_KEY_BYTES: usize = 1024;
+
+pub struct Batch<'a> {
+    pub settings: &'a Settings,
+    pub fold: &'a RwLock<Fold>,
+    pub assignment: &'a Assignment,
+    pub now: Time,
+    pub outbox: Outbox,
+    /// Counted only if the transaction commits.
+    pub occurrences: Occurrences,
+}
+
+impl Batch<'_> {
+    pub fn handle(&mut self, record: Incoming, homes: &mut BTreeMap<u32, Tenancy>) -> Result<()> {
+        let event = match record.value.as_deref().map(decode) {
+            Some(Ok(Decoded::Event(event))) => event,
+            Some(Ok(Decoded::UnknownType)) => return self.count("unknown", EventOutcome::Skipped),
+            Some(Err(refusal)) => return self.refuse("invalid", record, &refusal),
+            None => return self.count("tombstone", EventOutcome::Skipped),
+        };
+        let kind = (&event.change).into();
+        let home = event.question_id.partition(self.assignment.home_count);
+        let Some(tenancy) = homes.get_mut(&home) else {
+            let copy = Outgoing { key: key(&event.question_id), headers: provenance(&record), value: record.value };
+            self.send(Topic::Forward, home, copy);
+            return self.count(kind, EventOutcome::Forwarded);
+        };
+        let cause = Some(&record);
+        match self.turn(home, cause, |turn| tenancy.home.apply(event, record.published_at, turn))? {
+            Outcome::Applied => self.count(kind, EventOutcome::Applied),
+            Outcome::Unchanged => self.count(kind, EventOutcome::Unchanged),
+            Outcome::Refused(refusal) => self.refuse(kind, record, &refusal),
+        }
+    }
+
+    /// Ages the threads that had been quiet for long enough at `horizon`. Says whether any were due.
+    pub fn fire_timers(&mut self, horizon: Time, homes: &mut BTreeMap<u32, Tenancy>) -> Result<bool> {
+        let mut any_due = false;
+        for (&home, tenancy) in homes {
+            for phase in Phase::ALL {
+                let since = horizon - phase.length(&self.settings.threads);
+                for id in tenancy.home.due(phase, since)? {
+                    self.turn(home, None, |turn| tenancy.home.age(&id, (phase, since), turn))?;
+                    any_due = true;
+                }
+            }
+        }
+        Ok(any_due)
+    }
+
+    pub fn finish(&mut self, homes: &mut BTreeMap<u32, Tenancy>) -> Result<()> {
+        for (&home, tenancy) in homes {
+            for (key, value) in self.turn(home, None, |turn| tenancy.home.finish(turn))? {
+                tenancy.note_change(value.is_none());
+                self.send(Topic::Changelog, home, Outgoing { key: Some(key.bytes), value, headers: Headers::new() });
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the engine under the current model, and posts what it puts out.
+    fn turn<T>(&mut self, home: u32, cause: Option<&Incoming>, work: impl FnOnce(Turn) -> Result<T>) -> Result<T> {
+        let mut outputs = Vec::new();
+        let (settings, now) = (self.settings, self.now);
+        let result = work(Turn { settings, scorer: self.fold.read().scorer(), now, outputs: &mut outputs })?;
+        for output in outputs {
+            self.post(home, output, cause)?;
+        }
+        Ok(result)
+    }
+
+    fn post(&mut self, home: u32, output: Output, cause: Option<&Incoming>) -> Result<()> {
+        let (topic, key, value) = match output {
+            Output::Decision(decision) => {
+                self.occurrences.add_decision(&decision, cause.map(|record| record.published_at));
+                (Topic::Decisions, key(&decision.question_id), json(&decision)?)
+            }
+            Output::Route(work) => {
+                self.occurrences.add(Occurrence::Work(work.decision.route.into()));
+                let topic = if work.decision.route == Route::Users { Topic::Users } else { Topic::FactualQa };
+                (topic, key(&work.decision.question_id), json(&work)?)
+            }
+            Output::Review(work) => {
+                self.occurrences.add(Occurrence::Work("review"));
+                (Topic::Review, key(&work.decision.question_id), json(&work)?)
+            }
+            Output::Lesson(update) => {
+                self.occurrences.add(Occurrence::Lesson { teaches: update.teaches(), retracts: update.retracts() });
+                let (key, value) = (key(update.thread()), Some(Entry::Lesson(update).to_bytes()?));
+                self.send(Topic::Lessons, 0, Outgoing { key, value, headers: Headers::new() });
+                return Ok(());
+            }
+        };
+        let headers = cause.map(|record| record.trace.clone()).unwrap_or_default();
+        self.send(topic, home, Outgoing { key, value: Some(value), headers });
+        Ok(())
+    }
+
+    fn refuse(&mut self, kind: &'static str, mut record: Incoming, refusal: &Refusal) -> Result<()> {
+        let mut headers = provenance(&record);
+        headers.push((header::REASON, refusal.to_string().into()));
+        let room = self.assignment.max_dead_letter_bytes.saturating_sub(DEAD_LETTER_OVERHEAD_BYTES);
+        if let Some(value) = record.value.as_mut().filter(|value| value.len() > room) {
+            headers.push((header::TRUNCATED_FROM, value.len().to_string().into()));
+            value.truncate(room);
+        }
+        let key = record.key.filter(|key| key.len() <= MAX_DEAD_LETTER_KEY_BYTES);
+        self.send(Topic::DeadLetters, 0, Outgoing { key, value: record.value, headers });
+        self.occurrences.add(Occurrence::DeadLetter(refusal.cause.into()));
+        self.count(kind, EventOutcome::Refused)
+    }
+
+    fn count(&mut self, kind: &'static str, outcome: EventOutcome) -> Result<()> {
+        self.occurrences.add(Occurrence::Event(kind, outcome));
+        Ok(())
+    }
+
+    fn send(&mut self, topic: Topic, home: u32, record: Outgoing) {
+        self.outbox.entry((topic, home)).or_default().push(record);
+    }
+}
+
+fn key(id: &Id) -> Option<Vec<u8>> {
+    Some(id.as_str().into())
+}
+
+fn json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(512);
+    serde_json::to_writer(&mut bytes, value)?;
+    Ok(bytes)
+}
+
+/// The headers of a record's copy: where and when it was published, and its trace.
+fn provenance(record: &Incoming) -> Headers {
+    let mut headers = vec![
+        (header::TOPIC, record.origin.topic.as_bytes().into()),
+        (header::PARTITION, record.origin.partition.to_string().into()),
+        (header::OFFSET, record.origin.offset.to_string().into()),
+        (header::PUBLISHED_AT, record.published_at.millis().to_string().into()),
+    ];
+    headers.extend(record.trace.iter().cloned());
+    headers
+}

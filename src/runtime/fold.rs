@@ -1,0 +1,140 @@
+//! The model as a fold over the lesson log. Every instance applies the same entries, and so holds the same bytes.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::Scorer;
+use crate::learning::{Learner, Report, Update};
+use crate::model::Model;
+use crate::settings::Settings;
+use crate::stored::{Format, RecordFormat};
+
+const ENTRY: RecordFormat = RecordFormat { name: "lesson log entry", version: 1 };
+const SNAPSHOT: Format = Format { name: "askroute snapshot", version: 1 };
+
+/// A record of the lesson log.
+#[derive(Serialize, Deserialize)]
+pub enum Entry {
+    Lesson(Box<Update>),
+    /// Replaces everything with a snapshot.
+    Adopt {
+        snapshot: u64,
+        reason: Reason,
+    },
+    Pause,
+    Resume,
+}
+
+/// Why a snapshot was written.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    /// The state at a version, from which an instance can start.
+    Checkpoint,
+    /// A cluster's first model. If several instances offer one, the first counts.
+    Start,
+    Publish,
+    Rollback,
+}
+
+impl Entry {
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        ENTRY.encode(self)
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        ENTRY.decode(bytes)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Fold {
+    learner: Learner,
+    /// The offset after the last entry that was applied.
+    version: u64,
+    /// The version at which the model was last replaced.
+    era: u64,
+    /// A checksum of the model that learning started from.
+    base: u32,
+    name: String,
+}
+
+/// For `askroute model show` and `/v1/model`.
+#[derive(Serialize)]
+pub struct Description {
+    model: String,
+    version: u64,
+    paused: bool,
+    /// Equal on instances that hold the same state.
+    checksum: String,
+    learning: Report,
+}
+
+impl Fold {
+    pub fn new(model: Model, settings: &Settings) -> Result<Self> {
+        let base = crc32fast::hash(&postcard::to_stdvec(&model)?);
+        let mut fold = Self { learner: Learner::new(model, settings), version: 0, era: 0, base, name: String::new() };
+        fold.reach(0);
+        Ok(fold)
+    }
+
+    /// Applies the entry at `offset`. One that replaces the model needs [`Self::adopt`] instead.
+    pub fn apply(&mut self, offset: u64, entry: &Entry) {
+        match entry {
+            Entry::Lesson(update) => self.learner.apply(update),
+            Entry::Pause => self.learner.set_paused(true),
+            Entry::Resume => self.learner.set_paused(false),
+            Entry::Adopt { .. } => {}
+        }
+        self.reach(offset + 1);
+    }
+
+    /// Becomes `snapshot`, as the entry at `offset` says. Whoever paused learning before a rollback wants it to stay so.
+    pub fn adopt(&mut self, offset: u64, snapshot: Self) {
+        let is_paused = self.learner.is_paused();
+        *self = snapshot.adopted_at(offset);
+        self.learner.set_paused(is_paused);
+    }
+
+    /// This state, as the result of the entry at `offset`.
+    pub fn adopted_at(mut self, offset: u64) -> Self {
+        self.reach(offset + 1);
+        self.era = self.version;
+        self
+    }
+
+    fn reach(&mut self, version: u64) {
+        self.version = version;
+        self.name = format!("{:08x}-{version}", self.base);
+    }
+
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn learner(&self) -> &Learner {
+        &self.learner
+    }
+
+    pub fn scorer(&self) -> Scorer<'_> {
+        Scorer { model: self.learner.model(), name: &self.name, era: self.era }
+    }
+
+    pub fn describe(&self) -> Result<Description> {
+        Ok(Description {
+            model: self.name.clone(),
+            version: self.version,
+            paused: self.learner.is_paused(),
+            checksum: format!("{:08x}", crc32fast::hash(&postcard::to_stdvec(&self.learner)?)),
+            learning: self.learner.report(),
+        })
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        SNAPSHOT.encode(self)
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        SNAPSHOT.decode(bytes)
+    }
+}

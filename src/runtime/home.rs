@@ -1,0 +1,173 @@
+//! The threads of one changelog partition: a store, a cache over it, and the engine's turns on them.
+
+use anyhow::Result;
+use hashlink::LinkedHashMap;
+use hashlink::linked_hash_map::RawEntryMut;
+
+use crate::contract::{Event, Id, Time};
+use crate::engine::{Engine, Key, Outcome, Output, Part, Parts, Phase, Scorer, Thread};
+use crate::settings::Settings;
+use crate::store::Store;
+use crate::text::Features;
+
+/// Bounds the size of a transaction when many threads fall due together.
+const MAX_TIMERS: u32 = 500;
+
+pub struct Home {
+    desk: Desk,
+    /// Least recently used first. The last `in_use` of them may have unsaved changes.
+    threads: LinkedHashMap<Id, Cached>,
+    in_use: usize,
+    cached_bytes: usize,
+    max_cached_bytes: usize,
+    features: Features,
+    pub open_threads: i64,
+}
+
+struct Cached {
+    thread: Thread,
+    /// The phase that its timer is stored under.
+    phase: Option<Phase>,
+    size_bytes: usize,
+    is_in_use: bool,
+}
+
+/// Writes parts to the store, and keeps them for the changelog.
+struct Desk {
+    store: Store,
+    changes: Vec<Change>,
+}
+
+pub type Change = (Key, Option<Vec<u8>>);
+
+impl Parts for Desk {
+    fn read(&mut self, key: &Key) -> Result<Vec<u8>> {
+        self.store.read(key)
+    }
+
+    fn write(&mut self, key: Key, value: Option<Vec<u8>>) -> Result<()> {
+        self.store.write(&key, value.as_deref())?;
+        self.changes.push((key, value));
+        Ok(())
+    }
+}
+
+/// What the engine needs besides the thread.
+pub struct Turn<'a> {
+    pub settings: &'a Settings,
+    pub scorer: Scorer<'a>,
+    pub now: Time,
+    pub outputs: &'a mut Vec<Output>,
+}
+
+impl Home {
+    pub fn new(store: Store) -> Self {
+        Self {
+            desk: Desk { store, changes: Vec::new() },
+            threads: LinkedHashMap::new(),
+            in_use: 0,
+            cached_bytes: 0,
+            max_cached_bytes: 0,
+            features: Features::default(),
+            open_threads: 0,
+        }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.desk.store
+    }
+
+    /// Shares this much memory between threads and the store's pages.
+    pub fn limit_memory(&mut self, bytes: usize) -> Result<()> {
+        self.max_cached_bytes = bytes / 2;
+        self.desk.store.limit_memory(bytes / 2)
+    }
+
+    /// Applies a changelog record.
+    pub fn restore(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
+        let (id, part) = Key::parse(key)?;
+        if let Some(cached) = self.threads.remove(&id) {
+            self.cached_bytes -= cached.size_bytes;
+        }
+        if part == Part::Summary {
+            self.desk.store.set_timer(&id, value.map(Phase::of_summary).transpose()?)?;
+        }
+        self.desk.store.write(&Key::new(&id, part), value)
+    }
+
+    pub fn apply(&mut self, event: Event, published_at: Time, turn: Turn) -> Result<Outcome> {
+        self.with_thread(&event.question_id.clone(), turn, |engine, thread| engine.apply(thread, event, published_at))
+    }
+
+    /// Brings one thread's lesson up to date now, which `finish` does for all.
+    pub fn teach(&mut self, id: &Id, turn: Turn) -> Result<()> {
+        self.with_thread(id, turn, |engine, thread| engine.teach(thread))
+    }
+
+    /// Some threads in this phase that may have had no event after `since`. Ask only when no change is unfinished.
+    pub fn due(&self, phase: Phase, since: Time) -> Result<Vec<Id>> {
+        self.desk.store.due(phase, since, MAX_TIMERS)
+    }
+
+    /// Ages a thread from `due`, or sets its timer again if it has had an event since.
+    pub fn age(&mut self, id: &Id, due: (Phase, Time), turn: Turn) -> Result<()> {
+        let timer = self.with_thread(id, turn, |engine, thread| match thread.timer() {
+            Some((phase, seen_at)) if phase == due.0 && seen_at <= due.1 => engine.age(thread).map(|()| None),
+            timer => Ok(Some(timer)),
+        })?;
+        timer.map_or(Ok(()), |timer| self.desk.store.set_timer(id, timer))
+    }
+
+    /// Ends a batch: teaches and saves each thread that it used, once, and returns the changelog's records.
+    pub fn finish(&mut self, turn: Turn) -> Result<Vec<Change>> {
+        let mut engine = engine(turn, &mut self.features, &mut self.desk);
+        let mut timers = Vec::new();
+        for cached in self.threads.values_mut().rev().take(std::mem::take(&mut self.in_use)) {
+            engine.teach(&mut cached.thread)?;
+            cached.thread.save(engine.parts)?;
+            let timer = cached.thread.timer();
+            let phase = timer.map(|(phase, _)| phase);
+            if phase != cached.phase {
+                self.open_threads +=
+                    i64::from(phase == Some(Phase::Open)) - i64::from(cached.phase == Some(Phase::Open));
+                timers.push((&cached.thread.id, timer));
+            }
+            self.cached_bytes = self.cached_bytes + cached.thread.size_bytes() - cached.size_bytes;
+            (cached.phase, cached.size_bytes, cached.is_in_use) = (phase, cached.thread.size_bytes(), false);
+        }
+        for (id, timer) in timers {
+            self.desk.store.set_timer(id, timer)?;
+        }
+        // The last one stays, or a thread larger than the cache would be read again for every batch.
+        while self.cached_bytes > self.max_cached_bytes && self.threads.len() > 1 {
+            self.cached_bytes -= self.threads.pop_front().map_or(0, |(_, cached)| cached.size_bytes);
+        }
+        Ok(std::mem::take(&mut self.desk.changes))
+    }
+
+    fn with_thread<T>(
+        &mut self,
+        id: &Id,
+        turn: Turn,
+        work: impl FnOnce(&mut Engine, &mut Thread) -> Result<T>,
+    ) -> Result<T> {
+        let cached = match self.threads.raw_entry_mut().from_key(id) {
+            RawEntryMut::Occupied(mut entry) => {
+                entry.to_back();
+                entry.into_mut()
+            }
+            RawEntryMut::Vacant(entry) => {
+                let thread = self.desk.store.thread(id)?;
+                let phase = thread.timer().map(|(phase, _)| phase);
+                entry.insert(id.clone(), Cached { thread, phase, size_bytes: 0, is_in_use: false }).1
+            }
+        };
+        self.in_use += usize::from(!std::mem::replace(&mut cached.is_in_use, true));
+        work(&mut engine(turn, &mut self.features, &mut self.desk), &mut cached.thread)
+    }
+}
+
+fn engine<'a>(turn: Turn<'a>, features: &'a mut Features, parts: &'a mut Desk) -> Engine<'a> {
+    let Turn { settings, scorer, now, outputs } = turn;
+    Engine { settings, scorer, now, features, parts, outputs }
+}

@@ -1,0 +1,57 @@
+//! Everything between the engine and a log: batches, the order of a commit, restore, timers and the live model.
+
+mod batch;
+mod fold;
+mod home;
+mod log;
+mod replay;
+mod tenancy;
+mod worker;
+
+pub use fold::{Entry, Fold, Reason};
+pub use log::{Assignment, Fault, Header, Headers, Incoming, Log, Origin, Outbox, Outgoing, Restorer, Topic, header};
+pub use replay::Replay;
+pub use worker::Worker;
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::contract::Time;
+use crate::settings::Settings;
+use crate::telemetry::Health;
+
+/// What the threads of one daemon share.
+pub struct Shared {
+    pub settings: Settings,
+    /// The cluster's model, once it has been read.
+    pub fold: OnceLock<RwLock<Fold>>,
+    /// Every event that was published before this time has been handled, here or elsewhere.
+    pub horizon: Mutex<Option<Time>>,
+    pub health: Health,
+    /// Whether this instance takes the snapshots, which the owner of home 0 does.
+    pub is_keeper: AtomicBool,
+    stopping: AtomicBool,
+}
+
+impl Shared {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            health: Health::new(settings.daemon.stall_timeout),
+            settings,
+            fold: OnceLock::new(),
+            horizon: Mutex::new(None),
+            is_keeper: AtomicBool::new(false),
+            stopping: AtomicBool::new(false),
+        }
+    }
+
+    pub fn stop(&self) {
+        self.stopping.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Relaxed)
+    }
+}

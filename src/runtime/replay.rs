@@ -1,0 +1,86 @@
+//! The engine with no broker: events in, decisions out, and each lesson learned at once.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::home::{Home, Turn};
+use super::{Entry, Fold};
+use crate::contract::{Decision, Event, Time};
+use crate::engine::{Outcome, Output, Phase};
+use crate::model::Model;
+use crate::settings::Settings;
+use crate::store::Store;
+
+pub struct Replay<'a> {
+    settings: &'a Settings,
+    home: Home,
+    fold: Fold,
+    /// Ticks with each event, so that among events with no time of their own the later one wins.
+    clock: Time,
+    unfinished: usize,
+    decisions: Vec<Decision>,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(model: Model, settings: &'a Settings) -> Result<Self> {
+        let mut home = Home::new(Store::open(None)?);
+        home.limit_memory(settings.daemon.cache.as_u64() as usize)?;
+        let fold = Fold::new(model, settings)?;
+        Ok(Self { settings, home, fold, clock: Time::now(), unfinished: 0, decisions: Vec::new() })
+    }
+
+    pub fn apply(&mut self, event: Event) -> Result<Outcome> {
+        self.clock = self.clock + Duration::from_millis(1);
+        let (id, now) = (event.question_id.clone(), self.clock);
+        let outcome = self.turn(|home, turn| home.apply(event, now, turn))?;
+        self.turn(|home, turn| home.teach(&id, turn))?;
+        self.unfinished += 1;
+        if self.unfinished >= self.settings.daemon.max_batch {
+            self.finish_batch()?;
+        }
+        Ok(outcome)
+    }
+
+    /// Settles some of the open threads, oldest first, and says whether there were any.
+    pub fn settle_some(&mut self) -> Result<bool> {
+        self.finish_batch()?;
+        let due = (Phase::Open, self.clock);
+        let ids = self.home.due(due.0, due.1)?;
+        for id in &ids {
+            self.turn(|home, turn| home.age(id, due, turn))?;
+            self.turn(|home, turn| home.teach(id, turn))?;
+        }
+        Ok(!ids.is_empty())
+    }
+
+    /// The decisions since the last call.
+    pub fn decisions(&mut self) -> impl Iterator<Item = Decision> {
+        self.decisions.drain(..)
+    }
+
+    pub fn model(&self) -> &Model {
+        self.fold.learner().model()
+    }
+
+    fn finish_batch(&mut self) -> Result<()> {
+        self.unfinished = 0;
+        self.turn(|home, turn| home.finish(turn)).map(drop)
+    }
+
+    fn turn<T>(&mut self, work: impl FnOnce(&mut Home, Turn) -> Result<T>) -> Result<T> {
+        let mut outputs = Vec::new();
+        let turn = Turn { settings: self.settings, scorer: self.fold.scorer(), now: self.clock, outputs: &mut outputs };
+        let result = work(&mut self.home, turn)?;
+        for output in outputs {
+            match output {
+                Output::Decision(decision) => self.decisions.push(decision),
+                Output::Lesson(update) => {
+                    self.fold.apply(self.fold.version(), &Entry::Lesson(update));
+                }
+                Output::Route(_) | Output::Review(_) => {}
+            }
+        }
+        Ok(result)
+    }
+}

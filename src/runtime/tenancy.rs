@@ -1,0 +1,84 @@
+//! A worker's hold on a home: which local copy it may trust, and when it saves that copy.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use tracing::warn;
+
+use super::home::Home;
+use crate::contract::Time;
+use crate::store::{self, Checkpoint, Lease};
+
+/// Bump it when the store's tables change.
+const STORE_VERSION: u32 = 1;
+
+const SAVE_CHANGES_AFTER: Duration = Duration::from_secs(5);
+/// Until a save, the old pages of deleted text are still on disk.
+const SAVE_DELETIONS_AFTER: Duration = Duration::from_millis(500);
+/// Shows that an idle copy is still current.
+const SAVE_ANYWAY_AFTER: Duration = Duration::from_secs(600);
+
+pub struct Tenancy {
+    pub home: Home,
+    pub saved: Checkpoint,
+    save_after: Duration,
+    /// Last, so that the store is closed before the next worker opens it.
+    lease: Lease,
+}
+
+/// What a local copy must match.
+pub struct Changelog {
+    pub origin: String,
+    pub end: i64,
+    pub complete_since: Time,
+}
+
+impl Changelog {
+    pub fn origin(lineage: &str, boot: &str) -> String {
+        format!("{STORE_VERSION} {lineage} {boot}")
+    }
+
+    pub fn continues(&self, saved: &Checkpoint) -> bool {
+        saved.origin == self.origin && saved.offset <= self.end && saved.at >= self.complete_since
+    }
+}
+
+impl Tenancy {
+    /// Reuses the local copy if the changelog continues it, and otherwise starts an empty one.
+    pub fn open(lease: Lease, changelog: &Changelog, now: Time) -> Result<Self> {
+        let found = lease.open().and_then(|store| Ok((store.checkpoint()?, store)));
+        let (saved, store) = match found {
+            Ok((Some(saved), store)) if changelog.continues(&saved) => (saved, store),
+            Err(error) if !store::is_damage(&error) => return Err(error),
+            unusable => {
+                match unusable {
+                    Ok((None, _store)) => {}
+                    Ok((Some(_), _store)) => warn!("rebuilding local state that is stale or from another changelog"),
+                    Err(error) => warn!("rebuilding local state: {error:#}"),
+                }
+                lease.delete()?;
+                (Checkpoint { origin: changelog.origin.clone(), offset: 0, at: now }, lease.open()?)
+            }
+        };
+        Ok(Self { home: Home::new(store), saved, save_after: SAVE_ANYWAY_AFTER, lease })
+    }
+
+    pub fn note_change(&mut self, is_deletion: bool) {
+        self.save_after = self.save_after.min(if is_deletion { SAVE_DELETIONS_AFTER } else { SAVE_CHANGES_AFTER });
+    }
+
+    pub fn is_due(&self, now: Time) -> bool {
+        now.since(self.saved.at) >= self.save_after
+    }
+
+    /// Only for a state that is committed, and equal to the changelog below `offset`.
+    pub fn save(&mut self, offset: i64, now: Time) -> Result<()> {
+        (self.saved.offset, self.saved.at, self.save_after) = (offset, now, SAVE_ANYWAY_AFTER);
+        self.home.store().save(&self.saved)
+    }
+
+    pub fn destroy(self) -> Result<()> {
+        drop(self.home);
+        self.lease.delete()
+    }
+}

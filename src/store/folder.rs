@@ -1,0 +1,114 @@
+//! The state folder: one store for each home that this instance holds, or held a short while ago.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
+
+use super::Store;
+
+/// A home often comes back after a rebalance. But its next owner's deletions do not reach our copy, so that must go.
+const KEEP_UNOWNED: Duration = Duration::from_secs(300);
+
+pub struct StateFolder {
+    path: PathBuf,
+    /// Names this instance's transactions, so that a restart aborts what it left open.
+    pub instance: String,
+    /// Changes when unsynced writes may have been lost.
+    pub boot: String,
+    homes: Mutex<BTreeMap<u32, Use>>,
+    _lock: File,
+}
+
+#[derive(Clone, Copy)]
+enum Use {
+    Held,
+    UnownedSince(Instant),
+}
+
+/// The right to use one home's files.
+pub struct Lease {
+    folder: Arc<StateFolder>,
+    home: u32,
+}
+
+impl StateFolder {
+    pub fn open(path: &Path) -> Result<Arc<Self>> {
+        Self::try_open(path).with_context(|| format!("cannot use the state folder {}", path.display())).map(Arc::new)
+    }
+
+    fn try_open(path: &Path) -> Result<Self> {
+        // It holds users' text.
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        let mut lock = File::options().read(true).append(true).create(true).open(path.join("instance"))?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => bail!("another askroute is using it: give each its own --state-dir"),
+            locked => locked?,
+        }
+        if lock.metadata()?.len() == 0 {
+            lock.write_all(&fastrand::u64(..).to_le_bytes())?;
+        }
+        let mut bytes = Vec::new();
+        File::open(path.join("instance"))?.take(8).read_to_end(&mut bytes)?;
+        let mut homes = BTreeMap::new();
+        for entry in fs::read_dir(path)? {
+            let name = entry?.file_name();
+            let home = name.to_str().and_then(|name| name.strip_prefix("home-")?.strip_suffix(".db")?.parse().ok());
+            homes.extend(home.map(|home: u32| (home, Use::UnownedSince(Instant::now()))));
+        }
+        let boot = match cfg!(target_os = "linux") {
+            true => fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().into(),
+            false => fastrand::u64(..).to_string(),
+        };
+        let instance = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+        Ok(Self { path: path.into(), instance, boot, homes: Mutex::new(homes), _lock: lock })
+    }
+
+    /// Nothing while another worker has yet to let go of the home.
+    pub fn lease(self: &Arc<Self>, home: u32) -> Option<Lease> {
+        match self.homes.lock().insert(home, Use::Held) {
+            Some(Use::Held) => None,
+            _ => Some(Lease { folder: self.clone(), home }),
+        }
+    }
+
+    /// Deletes the stores that nobody here has owned for a while.
+    pub fn tidy(&self) -> Result<()> {
+        let is_abandoned =
+            |_: &u32, used: &mut Use| matches!(used, Use::UnownedSince(at) if at.elapsed() > KEEP_UNOWNED);
+        self.homes.lock().extract_if(.., is_abandoned).try_for_each(|(home, _)| self.delete(home))
+    }
+
+    fn delete(&self, home: u32) -> Result<()> {
+        for name in [format!("home-{home}.db-journal"), format!("home-{home}.db")] {
+            match fs::remove_file(self.path.join(&name)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                removed => removed.with_context(|| format!("cannot delete {name}"))?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Lease {
+    pub fn open(&self) -> Result<Store> {
+        let path = self.folder.path.join(format!("home-{}.db", self.home));
+        Store::open(Some(&path)).with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    pub fn delete(&self) -> Result<()> {
+        self.folder.delete(self.home)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.folder.homes.lock().insert(self.home, Use::UnownedSince(Instant::now()));
+    }
+}

@@ -1,0 +1,167 @@
+//! The daemon's metrics. Their labels come from fixed sets, and never from a record.
+
+use std::sync::LazyLock;
+
+use prometheus::{
+    Histogram, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, exponential_buckets, register_histogram,
+    register_int_counter, register_int_counter_vec, register_int_gauge, register_int_gauge_vec,
+};
+use strum::VariantNames;
+
+use super::EventOutcome;
+use crate::contract::{Cause, Change, Route, Stage};
+
+pub static METRICS: LazyLock<Metrics> =
+    LazyLock::new(|| Metrics::new().expect("the metrics' names are valid and distinct"));
+
+pub struct Metrics {
+    pub(super) events: IntCounterVec,
+    pub(super) dead_letters: IntCounterVec,
+    pub(super) decisions: IntCounterVec,
+    pub(super) route_changes: IntCounterVec,
+    pub(super) work: IntCounterVec,
+    pub(super) lessons: IntCounterVec,
+    pub(super) first_decision_seconds: Histogram,
+    transactions: IntCounterVec,
+    pub commit_seconds: Histogram,
+    pub lag: IntGaugeVec,
+    pub restored_records: IntCounter,
+    pub restore_remaining: IntGauge,
+    pub open_threads: IntGauge,
+    pub homes: IntGauge,
+    pub model_version: IntGauge,
+    pub snapshots: IntCounter,
+    pub broker_up: IntGauge,
+    pub ready: IntGauge,
+}
+
+impl Metrics {
+    fn new() -> prometheus::Result<Self> {
+        let seconds = || exponential_buckets(0.001, 2.0, 17);
+        register_int_gauge_vec!("askroute_build_info", "Always 1.", &["version"])?
+            .with_label_values(&[env!("CARGO_PKG_VERSION")])
+            .set(1);
+        let metrics = Self {
+            events: register_int_counter_vec!("askroute_events_total", "Input records handled.", &["type", "outcome"])?,
+            dead_letters: register_int_counter_vec!("askroute_dead_letters_total", "Records refused.", &["cause"])?,
+            decisions: register_int_counter_vec!(
+                "askroute_decisions_total",
+                "Revisions published.",
+                &["stage", "route"]
+            )?,
+            route_changes: register_int_counter_vec!(
+                "askroute_route_changes_total",
+                "Revisions that moved a question to this route.",
+                &["route"]
+            )?,
+            work: register_int_counter_vec!(
+                "askroute_work_records_total",
+                "Records sent to a route or to review.",
+                &["destination"]
+            )?,
+            lessons: register_int_counter_vec!(
+                "askroute_lessons_sent_total",
+                "Entries written to the lesson log.",
+                &["kind"]
+            )?,
+            first_decision_seconds: register_histogram!(
+                "askroute_first_decision_seconds",
+                "From a question's publication to the commit of revision 1.",
+                seconds()?
+            )?,
+            transactions: register_int_counter_vec!(
+                "askroute_transactions_total",
+                "Kafka transactions.",
+                &["outcome"]
+            )?,
+            commit_seconds: register_histogram!(
+                "askroute_commit_seconds",
+                "Time to publish and commit a batch.",
+                seconds()?
+            )?,
+            lag: register_int_gauge_vec!(
+                "askroute_lag_records",
+                "Offsets that the whole group has yet to commit.",
+                &["topic", "partition"]
+            )?,
+            restored_records: register_int_counter!(
+                "askroute_restored_records_total",
+                "Changelog records read by finished restores."
+            )?,
+            restore_remaining: register_int_gauge!(
+                "askroute_restore_remaining_records",
+                "Changelog offsets still to restore."
+            )?,
+            open_threads: register_int_gauge!(
+                "askroute_open_threads",
+                "Threads on this instance that have not settled."
+            )?,
+            homes: register_int_gauge!("askroute_homes", "Changelog partitions that this instance serves.")?,
+            model_version: register_int_gauge!(
+                "askroute_model_version",
+                "How far this instance has read the lesson log."
+            )?,
+            snapshots: register_int_counter!(
+                "askroute_snapshots_total",
+                "Snapshots written and read back by this instance."
+            )?,
+            broker_up: register_int_gauge!("askroute_broker_up", "Whether the last request for offsets was answered.")?,
+            ready: register_int_gauge!("askroute_ready", "Whether /readyz succeeds.")?,
+        };
+        metrics.start_at_zero();
+        Ok(metrics)
+    }
+
+    /// `rate()` misses the first increase of a series that was not there before.
+    fn start_at_zero(&self) {
+        let pairs = [
+            (&self.events, Change::VARIANTS, EventOutcome::VARIANTS),
+            (&self.decisions, Stage::VARIANTS, Route::VARIANTS),
+        ];
+        for (counter, firsts, seconds) in pairs {
+            for (first, second) in firsts.iter().flat_map(|first| seconds.iter().map(move |second| (first, second))) {
+                counter.with_label_values(&[first, second]);
+            }
+        }
+        for labels in [["invalid", "refused"], ["unknown", "skipped"], ["tombstone", "skipped"]] {
+            self.events.with_label_values(&labels);
+        }
+        for (counter, values) in [
+            (&self.dead_letters, Cause::VARIANTS),
+            (&self.route_changes, Route::VARIANTS),
+            (&self.work, &["users", "factual_qa", "review"]),
+            (&self.lessons, &["new", "replacement", "retraction"]),
+            (&self.transactions, &["committed", "aborted"]),
+        ] {
+            for value in values {
+                counter.with_label_values(&[value]);
+            }
+        }
+    }
+
+    pub fn count_transaction(&self, outcome: &'static str) {
+        self.transactions.with_label_values(&[outcome]).inc();
+    }
+}
+
+/// One worker's share of a gauge, withdrawn when dropped.
+pub struct Contribution {
+    gauge: IntGauge,
+    value: i64,
+}
+
+impl Contribution {
+    pub fn to(gauge: &IntGauge) -> Self {
+        Self { gauge: gauge.clone(), value: 0 }
+    }
+
+    pub fn set(&mut self, value: i64) {
+        self.gauge.add(value - std::mem::replace(&mut self.value, value));
+    }
+}
+
+impl Drop for Contribution {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}

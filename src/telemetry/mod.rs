@@ -1,0 +1,27 @@
+//! Logs, metrics and health.
+
+mod health;
+mod metrics;
+mod occurrences;
+
+pub use health::{Health, Pulse};
+pub use metrics::{Contribution, METRICS};
+pub use occurrences::{EventOutcome, Occurrence, Occurrences};
+
+use std::io::IsTerminal;
+
+use anyhow::{Context, Result};
+use tracing_subscriber::EnvFilter;
+
+use crate::settings::{LogFormat, LogSettings};
+
+/// Sends logs to standard error.
+pub fn start_logs(settings: &LogSettings) -> Result<()> {
+    let filter = EnvFilter::try_new(&settings.level).context("log.level is not a level or a list of directives")?;
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    match settings.format {
+        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).with_target(false).init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+    Ok(())
+}
