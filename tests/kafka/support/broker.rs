@@ -1,0 +1,58 @@
+use std::process::Command;
+use std::sync::LazyLock;
+
+use tempfile::TempDir;
+
+/// A broker from `scripts/kafka`, which ends with this process at the latest.
+pub struct Broker {
+    pub address: String,
+    folder: TempDir,
+}
+
+impl Broker {
+    /// The one that tests share, each under a topic prefix of its own.
+    pub fn shared() -> &'static Self {
+        static SHARED: LazyLock<Broker> = LazyLock::new(|| Broker::start(|_| String::new()));
+        &SHARED
+    }
+
+    /// One for a test that stops it or needs other properties. `properties` is told the first of a few free ports.
+    pub fn start(properties: impl FnOnce(u16) -> String) -> Self {
+        // Below the ephemeral range, so that no client takes a port while the broker is down.
+        let is_free =
+            |&first: &u16| (first..first + 8).all(|port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok());
+        let port = std::iter::repeat_with(|| fastrand::u16(1500..3000) * 10).find(is_free).unwrap();
+        let mut broker = Self { address: format!("127.0.0.1:{port}"), folder: TempDir::new().unwrap() };
+        std::fs::write(broker.folder.path().join("extra.properties"), properties(port)).unwrap();
+        broker.address = broker.script("start");
+        broker
+    }
+
+    /// Stops it and keeps its data.
+    pub fn pause(&self) {
+        self.script("pause");
+    }
+
+    pub fn resume(&self) {
+        self.script("start");
+    }
+
+    fn script(&self, action: &str) -> String {
+        let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/kafka"))
+            .arg(action)
+            .env("KAFKA_DIR", self.folder.path())
+            .env("KAFKA_PORT", self.address.trim_start_matches("127.0.0.1:"))
+            .env("KAFKA_EXTRA", self.folder.path().join("extra.properties"))
+            .env("KAFKA_OWNER", std::process::id().to_string())
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "scripts/kafka {action}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().lines().last().unwrap_or_default().into()
+    }
+}
+
+impl Drop for Broker {
+    fn drop(&mut self) {
+        self.script("stop");
+    }
+}

@@ -1,0 +1,32 @@
+//! A real broker, a platform's view of it, and daemons as child processes.
+
+mod broker;
+mod instance;
+mod platform;
+
+use std::time::{Duration, Instant};
+
+pub use broker::Broker;
+pub use instance::Instance;
+pub use platform::{Platform, Record};
+
+/// Generous, since it only bounds a test that is failing anyway.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Tries until `attempt` gives something.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = attempt() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, || holds().then_some(()));
+}
