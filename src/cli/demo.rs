@@ -15,8 +15,8 @@ use crate::store::StateFolder;
 /// Events, and lines of narration that start with `#`.
 const SCRIPT: &str = include_str!("demo.txt");
 
-/// The mock broker holds a new group for its whole session timeout. A step of 0 shows every change.
-const SETTINGS: &str = "kafka.session_timeout = '1s'\nrouting.step = 0.0\ndaemon.workers = 1";
+/// A step of 0 shows every change.
+const SETTINGS: &str = "routing.step = 0.0\ndaemon.workers = 1";
 
 /// Watch the daemon route sample threads and learn from them, on an in-process broker
 #[derive(clap::Args)]

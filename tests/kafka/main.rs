@@ -2,5 +2,13 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod chaos;
+mod delivery;
+mod input;
+mod model;
+mod restore;
 mod routing;
+mod security;
 mod support;
+#[path = "../traffic/mod.rs"]
+mod traffic;

@@ -8,13 +8,7 @@ use rdkafka::producer::BaseRecord;
 use serde_json::{Value, json};
 
 use crate::support::{Platform, wait_until};
-
-pub const OPINION: &str = "Which home espresso machine do you like best, and why?";
-pub const FACT: &str = "What is the boiling point of water in kelvin?";
-
-pub fn question(id: &str, title: &str) -> Value {
-    json!({"type": "question", "question_id": id, "title": title})
-}
+use crate::traffic::{FACT, OPINION, question};
 
 #[test]
 fn kcat_alone_publishes_a_question_and_reads_its_route() {

@@ -24,35 +24,44 @@ impl Broker {
         let port = std::iter::repeat_with(|| fastrand::u16(1500..3000) * 10).find(is_free).unwrap();
         let mut broker = Self { address: format!("127.0.0.1:{port}"), folder: TempDir::new().unwrap() };
         std::fs::write(broker.folder.path().join("extra.properties"), properties(port)).unwrap();
-        broker.address = broker.script("start");
+        broker.address = broker.script(&["start"]);
         broker
     }
 
     /// Stops it and keeps its data.
     pub fn pause(&self) {
-        self.script("pause");
+        self.script(&["pause"]);
     }
 
     pub fn resume(&self) {
-        self.script("start");
+        self.script(&["start"]);
     }
 
-    fn script(&self, action: &str) -> String {
+    pub fn pid(&self) -> u32 {
+        std::fs::read_to_string(self.folder.path().join("pid")).unwrap().trim().parse().unwrap()
+    }
+
+    /// Runs one of Kafka's own tools against it.
+    pub fn tool(&self, class: &str, args: &[&str]) {
+        self.script(&[&["tool", class, "--bootstrap-server", &self.address], args].concat());
+    }
+
+    fn script(&self, args: &[&str]) -> String {
         let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/kafka"))
-            .arg(action)
+            .args(args)
             .env("KAFKA_DIR", self.folder.path())
             .env("KAFKA_PORT", self.address.trim_start_matches("127.0.0.1:"))
             .env("KAFKA_EXTRA", self.folder.path().join("extra.properties"))
             .env("KAFKA_OWNER", std::process::id().to_string())
             .output()
             .unwrap();
-        assert!(output.status.success(), "scripts/kafka {action}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(output.status.success(), "scripts/kafka {args:?}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap().lines().last().unwrap_or_default().into()
     }
 }
 
 impl Drop for Broker {
     fn drop(&mut self) {
-        self.script("stop");
+        self.script(&["stop"]);
     }
 }

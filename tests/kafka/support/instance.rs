@@ -65,10 +65,8 @@ impl Instance {
         self
     }
 
-    /// A signal by name, such as `TERM`.
     pub fn signal(&self, name: &str) {
-        let sent = Command::new("bash").args(["-c", r#"kill -s "$0" "$1""#, name, &self.pid().to_string()]).status();
-        assert!(sent.unwrap().success());
+        super::signal(self.pid(), name);
     }
 
     pub fn exit_status(&mut self) -> Option<ExitStatus> {
@@ -77,6 +75,12 @@ impl Instance {
 
     pub fn exited(&mut self) -> ExitStatus {
         eventually("the daemon to exit", || self.exit_status())
+    }
+
+    /// Waits for it to fail, and returns its log.
+    pub fn refusal(mut self) -> String {
+        assert_eq!(self.exited().code(), Some(1));
+        self.log()
     }
 
     pub fn stop(mut self) {

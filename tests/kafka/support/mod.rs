@@ -1,6 +1,7 @@
 //! A real broker, a platform's view of it, and daemons as child processes.
 
 mod broker;
+mod checker;
 mod instance;
 mod platform;
 
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 
 pub use broker::Broker;
 pub use instance::Instance;
-pub use platform::{Platform, Record};
+pub use platform::Platform;
 
 /// Generous, since it only bounds a test that is failing anyway.
 pub const PATIENCE: Duration = Duration::from_secs(90);
@@ -29,4 +30,10 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     eventually(what, || holds().then_some(()));
+}
+
+/// Sends a signal by name, such as `TERM`, to a process that this test started.
+pub fn signal(pid: u32, name: &str) {
+    let sent = std::process::Command::new("bash").args(["-c", r#"kill -s "$0" "$1""#, name, &pid.to_string()]).status();
+    assert!(sent.unwrap().success());
 }

@@ -25,6 +25,9 @@ const SETTINGS: &str = "
 /// One deployment on a broker, as its platform sees it. Topics are named by what follows the prefix.
 pub struct Platform {
     pub brokers: String,
+    /// Where askroute itself connects, and with what in its environment.
+    pub daemon_brokers: String,
+    pub environment: Vec<(&'static str, String)>,
     pub prefix: String,
     pub folder: TempDir,
     pub producer: BaseProducer,
@@ -33,7 +36,6 @@ pub struct Platform {
 
 #[derive(Debug)]
 pub struct Record {
-    pub partition: i32,
     pub offset: i64,
     pub key: Vec<u8>,
     pub value: Option<Vec<u8>>,
@@ -60,6 +62,8 @@ impl Platform {
         config.set("enable.idempotence", "true").set("message.max.bytes", "20000000");
         Self {
             brokers: broker.address.clone(),
+            daemon_brokers: broker.address.clone(),
+            environment: Vec::new(),
             prefix: format!("test-{}", fastrand::u32(..)),
             folder,
             producer: config.create().unwrap(),
@@ -89,8 +93,8 @@ impl Platform {
     /// The binary, set up for this deployment.
     pub fn askroute(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_askroute"));
-        command.arg("--config").arg(self.path("askroute.toml")).args(["--brokers", &self.brokers]);
-        command.env("ASKROUTE__TOPICS__PREFIX", &self.prefix);
+        command.arg("--config").arg(self.path("askroute.toml")).args(["--brokers", &self.daemon_brokers]);
+        command.env("ASKROUTE__TOPICS__PREFIX", &self.prefix).envs(self.environment.clone());
         command.args(self.settings.iter().flat_map(|setting| ["--set", setting]));
         command
     }
@@ -169,7 +173,6 @@ impl Platform {
                     let headers = message.headers().into_iter().flat_map(Headers::iter);
                     let text = |bytes: Option<&[u8]>| String::from_utf8_lossy(bytes.unwrap_or_default()).into();
                     visit(Record {
-                        partition: message.partition(),
                         offset: message.offset(),
                         key: message.key().unwrap_or_default().into(),
                         value: message.payload().map(Vec::from),
@@ -206,6 +209,26 @@ impl Platform {
                 last_lag = eventually("the lag to fall", || lag().filter(|&lag| lag < last_lag));
             }
         }
+    }
+
+    /// How many offsets of a topic lie behind an open transaction.
+    pub fn held_back(&self, name: &str) -> i64 {
+        let [stable, all] = ["read_committed", "read_uncommitted"].map(|isolation| {
+            let client: BaseConsumer =
+                self.client().remove("group.id").set("isolation.level", isolation).create().unwrap();
+            let ends = client.offsets_for_times(self.everywhere(&[name], Offset::End), PATIENCE).unwrap();
+            ends.elements().iter().map(|element| element.offset().to_raw().unwrap()).sum::<i64>()
+        });
+        all - stable
+    }
+
+    /// Another program's producer, inside a transaction.
+    pub fn transaction(&self) -> BaseProducer {
+        let id = format!("foreign-{}", fastrand::u32(..));
+        let producer: BaseProducer = self.client().set("transactional.id", id).create().unwrap();
+        producer.init_transactions(PATIENCE).unwrap();
+        producer.begin_transaction().unwrap();
+        producer
     }
 
     fn partitions(&self, name: &str) -> i32 {

@@ -1,0 +1,11 @@
+//! The real worker, store and engine on a simulated log, with a clock that the tests turn.
+
+#![allow(clippy::unwrap_used)]
+
+mod decisions;
+mod decoding;
+mod lifecycle;
+mod simulation;
+#[path = "../traffic/mod.rs"]
+mod traffic;
+mod world;

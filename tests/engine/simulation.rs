@@ -1,0 +1,137 @@
+//! Seeded faults first, to check safety; then calm, to check progress.
+
+use std::time::Duration;
+
+use askroute::runtime::Topic;
+use fastrand::Rng;
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::traffic::{self, Endings, FACT, OPINION, assert_same_endings, event, question};
+use crate::world::{DAY, HOMES, World};
+
+fn endings(world: &World) -> Endings {
+    traffic::endings(world.json(Topic::Decisions)).unwrap()
+}
+
+fn calm_run(events: &[Value]) -> World {
+    let mut world = World::new("", 1, 0);
+    events.iter().for_each(|event| world.publish(event, None));
+    world.drain();
+    world
+}
+
+/// `SEEDS=1000` runs more of them.
+#[test]
+fn crashes_aborts_repeats_and_reordering_change_no_ending() {
+    for seed in 0..std::env::var("SEEDS").map_or(20, |seeds| seeds.parse().unwrap()) {
+        println!("seed {seed}");
+        let mut rng = Rng::with_seed(seed);
+        let mut events = traffic::threads(&mut rng, 0..100);
+        let expected = calm_run(&events);
+        events.extend(events.clone().into_iter().filter(|_| rng.u8(..5) == 0));
+        rng.shuffle(&mut events);
+
+        let mut world = World::new("daemon.cache = '40KiB'", 3, seed);
+        world.broker.borrow_mut().failure_rate = 0.05;
+        for some in events.chunks(5) {
+            some.iter().for_each(|event| world.publish(event, rng.bool().then(|| rng.u32(..HOMES))));
+            world.turn_clock(Duration::from_millis(rng.u64(..3000)));
+            let worker = rng.usize(..3);
+            world.step(worker);
+            match rng.u8(..40) {
+                0..3 => world.workers[worker] = None,
+                3 => {
+                    world.workers[worker] = None;
+                    std::fs::remove_dir_all(world.state_dir(worker)).unwrap();
+                }
+                4..7 => world.broker.borrow_mut().rebalance(3),
+                7 => world.broker.borrow_mut().compact(false),
+                _ => (0..3).for_each(|worker| world.step(worker)),
+            }
+        }
+        world.broker.borrow_mut().failure_rate = 0.0;
+        world.drain();
+
+        assert!(world.broker.borrow().failures > 10);
+        assert_same_endings(&endings(&world), &endings(&expected));
+        assert_eq!(world.live_lessons(), expected.live_lessons());
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn events_merge_alike_in_any_order_and_a_repeat_writes_nothing(seed: u64) {
+        let mut rng = Rng::with_seed(seed);
+        let mut events = traffic::threads(&mut rng, 0..20);
+        let in_order = calm_run(&events);
+        rng.shuffle(&mut events);
+        let mut shuffled = calm_run(&events);
+        assert_same_endings(&endings(&shuffled), &endings(&in_order));
+
+        let written = |world: &World| (world.broker.borrow().changelogs.clone(), world.broker.borrow().outputs.clone());
+        let before = written(&shuffled);
+        shuffled.turn_clock(Duration::from_secs(60));
+        events.iter().for_each(|event| shuffled.publish(event, None));
+        shuffled.drain();
+        prop_assert!(written(&shuffled) == before);
+    }
+}
+
+#[test]
+fn a_restart_reads_only_what_its_local_copy_lacks() {
+    let mut world = calm_run(&traffic::threads(&mut Rng::with_seed(1), 0..50));
+    world.wait(Duration::from_secs(10));
+    world.send(question("last", FACT));
+    world.workers[0] = None;
+    world.drain();
+    assert_eq!(world.broker.borrow().restored, 2, "the last question and its summary");
+}
+
+#[test]
+fn a_local_copy_older_than_the_tombstones_is_rebuilt() {
+    let mut world = World::new("", 1, 0);
+    world.send(question("q", OPINION));
+    world.wait(Duration::from_secs(10));
+    world.workers[0] = None;
+    let (state, old) = (world.state_dir(0), world.state_dir(1));
+    std::fs::rename(&state, &old).unwrap();
+    world.send(event("deleted", "q", json!({})));
+    world.workers[0] = None;
+
+    world.turn_clock(2 * DAY);
+    world.broker.borrow_mut().compact(true);
+    std::fs::remove_dir_all(&state).unwrap();
+    std::fs::rename(&old, &state).unwrap();
+    assert!(world.state_folder_holds("espresso"));
+    world.wait(Duration::from_secs(10));
+    assert!(!world.state_folder_holds("espresso"));
+}
+
+#[test]
+fn a_damaged_local_copy_is_rebuilt() {
+    let damages: [fn(&mut Vec<u8>); 4] = [
+        |file| file.truncate(file.len() / 2),
+        |file| file.fill(7),
+        |file| file[4096..].fill(0),
+        // Only a checksum shows this one.
+        |file| memchr::memmem::find(&file.clone(), b"espresso").into_iter().for_each(|at| file[at] = b'X'),
+    ];
+    for damage in damages {
+        let mut world = World::new("", 1, 0);
+        world.send(question("q", OPINION));
+        world.wait(Duration::from_secs(10));
+        world.workers[0] = None;
+        for home in 0..HOMES {
+            let path = world.state_dir(0).join(format!("home-{home}.db"));
+            let mut file = std::fs::read(&path).unwrap();
+            damage(&mut file);
+            std::fs::write(path, file).unwrap();
+        }
+        let decision = world.send(event("label", "q", json!({"orientation": "objective"}))).unwrap();
+        assert_eq!(decision["revision"], 2);
+        assert_eq!(world.json(Topic::FactualQa)[0]["title"], OPINION);
+    }
+}

@@ -1,0 +1,275 @@
+//! A log with Kafka's promises and, when asked, its failures; and workers on it.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use anyhow::anyhow;
+use askroute::contract::{Id, Time};
+use askroute::model::Model;
+use askroute::runtime::{
+    Assignment, Fault, Fold, Incoming, Log, Origin, Outbox, Outgoing, Restorer, Shared, Topic, Worker,
+};
+use askroute::settings::Settings;
+use askroute::store::StateFolder;
+use fastrand::Rng;
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const HOMES: u32 = 3;
+pub const DAY: Duration = Duration::from_secs(86_400);
+
+pub struct Broker {
+    pub now: Time,
+    pub rng: Rng,
+    /// The chance that any one call fails.
+    pub failure_rate: f64,
+    pub failures: usize,
+    /// Which worker has each partition, and how often that has changed.
+    owners: Vec<usize>,
+    generation: u64,
+    /// Inputs and forwarded records, with the group's offset.
+    inputs: Vec<(Vec<Incoming>, usize)>,
+    /// Compaction leaves gaps.
+    pub changelogs: Vec<Vec<Option<Outgoing>>>,
+    pub outputs: BTreeMap<Topic, Vec<Outgoing>>,
+    pub restored: usize,
+}
+
+impl Broker {
+    fn may_fail(&mut self) -> Result<(), Fault> {
+        let fails = self.rng.f64() < self.failure_rate;
+        self.failures += usize::from(fails);
+        if fails { Err(Fault::Transient(anyhow!("a simulated failure"))) } else { Ok(()) }
+    }
+
+    fn append(&mut self, partition: u32, value: Option<Vec<u8>>) {
+        let records = &mut self.inputs[partition as usize].0;
+        let origin = Origin { topic: "input".into(), partition: partition as i32, offset: records.len() as i64 };
+        records.push(Incoming { key: None, value, published_at: self.now, origin, trace: Vec::new() });
+    }
+
+    pub fn rebalance(&mut self, workers: usize) {
+        self.owners = (0..HOMES).map(|_| self.rng.usize(..workers)).collect();
+        self.generation += 1;
+    }
+
+    /// Keeps the last record of each key and, if asked, not even that when it is a tombstone.
+    pub fn compact(&mut self, drop_tombstones: bool) {
+        for changelog in &mut self.changelogs {
+            let mut seen = std::collections::BTreeSet::new();
+            for slot in changelog.iter_mut().rev() {
+                slot.take_if(|record| !seen.insert(record.key.clone()) || (drop_tombstones && record.value.is_none()));
+            }
+        }
+    }
+}
+
+pub struct Client {
+    broker: Rc<RefCell<Broker>>,
+    index: usize,
+    generation: u64,
+    positions: BTreeMap<u32, usize>,
+    ends: BTreeMap<u32, i64>,
+}
+
+impl Log for Client {
+    fn join(&mut self) -> Result<Assignment, Fault> {
+        let mut broker = self.broker.borrow_mut();
+        broker.may_fail()?;
+        let homes = || (0..HOMES).filter(|&home| broker.owners[home as usize] == self.index);
+        self.generation = broker.generation;
+        self.positions = homes().map(|home| (home, broker.inputs[home as usize].1)).collect();
+        self.ends = homes().map(|home| (home, broker.changelogs[home as usize].len() as i64)).collect();
+        let homes = homes().map(|home| (home, "simulated".into())).collect();
+        Ok(Assignment { homes, home_count: HOMES, tombstone_retention: DAY, max_dead_letter_bytes: 1_000_000 })
+    }
+
+    fn restore(&mut self, from: &BTreeMap<u32, i64>, apply: &mut Restorer) -> Result<(), Fault> {
+        let mut broker = self.broker.borrow_mut();
+        for (&home, &offset) in from {
+            let changelog = broker.changelogs[home as usize][offset as usize..].to_vec();
+            let cut = broker.rng.usize(..=changelog.len());
+            for (index, record) in changelog.iter().flatten().enumerate() {
+                if index == cut {
+                    broker.may_fail().map_err(|fault| if broker.rng.bool() { Fault::Interrupted } else { fault })?;
+                }
+                apply(home, record.key.as_deref().unwrap(), record.value.as_deref())?;
+                broker.restored += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn poll(&mut self) -> Result<Vec<Incoming>, Fault> {
+        let mut broker = self.broker.borrow_mut();
+        let is_faulty = broker.failure_rate > 0.0;
+        // A frozen worker may go on for a while before it hears that its partitions have moved.
+        if broker.generation != self.generation && (!is_faulty || broker.rng.bool()) {
+            return Err(Fault::Interrupted);
+        }
+        let mut records = Vec::new();
+        for (&partition, position) in &mut self.positions {
+            let most = if is_faulty { broker.rng.usize(..30) } else { 1000 };
+            let before = records.len();
+            records.extend(broker.inputs[partition as usize].0[*position..].iter().take(most).cloned());
+            *position += records.len() - before;
+        }
+        Ok(records)
+    }
+
+    fn commit(&mut self, outbox: &Outbox) -> Result<bool, Fault> {
+        let mut broker = self.broker.borrow_mut();
+        broker.may_fail()?;
+        if broker.generation != self.generation {
+            return Err(Fault::Transient(anyhow!("fenced")));
+        }
+        for (&partition, &position) in &self.positions {
+            broker.inputs[partition as usize].1 = position;
+        }
+        for (&(topic, home), records) in outbox {
+            for record in records.iter().cloned() {
+                match topic {
+                    Topic::Forward => broker.append(home, record.value),
+                    Topic::Changelog => broker.changelogs[home as usize].push(Some(record)),
+                    _ => broker.outputs.entry(topic).or_default().push(record),
+                }
+            }
+        }
+        // It went through, but the worker is not told so.
+        broker.may_fail()?;
+        self.ends.iter_mut().for_each(|(&home, end)| *end = broker.changelogs[home as usize].len() as i64);
+        Ok(true)
+    }
+
+    fn changelog_end(&self, home: u32) -> i64 {
+        self.ends[&home]
+    }
+
+    fn now(&self) -> Time {
+        self.broker.borrow().now
+    }
+}
+
+pub struct World {
+    pub broker: Rc<RefCell<Broker>>,
+    pub shared: Arc<Shared>,
+    pub workers: Vec<Option<Worker<Client>>>,
+    pub folder: TempDir,
+    decisions_seen: usize,
+}
+
+impl World {
+    /// The model never changes, since nothing applies the lessons.
+    pub fn new(settings: &str, workers: usize, seed: u64) -> Self {
+        static MODEL: LazyLock<Model> = LazyLock::new(|| Model::load(None).unwrap());
+        let shared = Arc::new(Shared::new(Settings::from_toml(settings).unwrap()));
+        shared.fold.get_or_init(|| Fold::new(MODEL.clone(), &shared.settings).unwrap().into());
+        let mut broker = Broker {
+            now: "2027-01-01".parse().unwrap(),
+            rng: Rng::with_seed(seed),
+            failure_rate: 0.0,
+            failures: 0,
+            owners: Vec::new(),
+            generation: 0,
+            inputs: vec![Default::default(); HOMES as usize],
+            changelogs: vec![Vec::new(); HOMES as usize],
+            outputs: BTreeMap::new(),
+            restored: 0,
+        };
+        broker.rebalance(workers);
+        let (broker, workers) = (Rc::new(broker.into()), (0..workers).map(|_| None).collect());
+        Self { broker, shared, workers, folder: TempDir::new().unwrap(), decisions_seen: 0 }
+    }
+
+    pub fn state_dir(&self, worker: usize) -> std::path::PathBuf {
+        self.folder.path().join(worker.to_string())
+    }
+
+    /// Starts the worker first if it is not running.
+    pub fn step(&mut self, index: usize) {
+        let state_dir = self.state_dir(index);
+        let worker = self.workers[index].get_or_insert_with(|| {
+            let (broker, cache_bytes) = (self.broker.clone(), self.shared.settings.daemon.cache.as_u64() as usize);
+            let client = Client { broker, index, generation: 0, positions: BTreeMap::new(), ends: BTreeMap::new() };
+            let (folder, pulse) = (StateFolder::open(&state_dir).unwrap(), self.shared.health.watch("worker"));
+            Worker::new(client, self.shared.clone(), folder, pulse, cache_bytes)
+        });
+        worker.step().unwrap();
+    }
+
+    /// Runs until the input is handled, and a little longer.
+    pub fn drain(&mut self) {
+        let mut idle_rounds = 0;
+        while idle_rounds < 5 {
+            (0..self.workers.len()).for_each(|index| self.step(index));
+            let is_idle = self.broker.borrow().inputs.iter().all(|(records, committed)| records.len() == *committed);
+            idle_rounds = if is_idle { idle_rounds + 1 } else { 0 };
+        }
+    }
+
+    /// On its own partition, unless another is named.
+    pub fn publish(&self, event: &Value, partition: Option<u32>) {
+        let home = Id::new(event["question_id"].as_str().unwrap()).unwrap().partition(HOMES);
+        self.broker.borrow_mut().append(partition.unwrap_or(home), Some(event.to_string().into()));
+    }
+
+    /// Publishes one event a second after the last, and returns the decision that it causes.
+    pub fn send(&mut self, event: Value) -> Option<Value> {
+        self.turn_clock(Duration::from_secs(1));
+        self.publish(&event, None);
+        self.drain();
+        let mut decisions = self.new_decisions();
+        assert!(decisions.len() <= 1);
+        decisions.pop()
+    }
+
+    pub fn turn_clock(&self, by: Duration) {
+        let mut broker = self.broker.borrow_mut();
+        broker.now = broker.now + by;
+    }
+
+    /// Lets time pass with the input caught up, and returns the decisions that this causes.
+    pub fn wait(&mut self, time: Duration) -> Vec<Value> {
+        self.turn_clock(time);
+        *self.shared.horizon.lock() = Some(self.broker.borrow().now);
+        self.drain();
+        self.new_decisions()
+    }
+
+    pub fn new_decisions(&mut self) -> Vec<Value> {
+        let mut decisions = self.json(Topic::Decisions);
+        let seen = std::mem::replace(&mut self.decisions_seen, decisions.len());
+        decisions.split_off(seen)
+    }
+
+    pub fn records(&self, topic: Topic) -> Vec<Outgoing> {
+        self.broker.borrow().outputs.get(&topic).cloned().unwrap_or_default()
+    }
+
+    pub fn json(&self, topic: Topic) -> Vec<Value> {
+        self.records(topic)
+            .iter()
+            .map(|record| serde_json::from_slice(record.value.as_ref().unwrap()).unwrap())
+            .collect()
+    }
+
+    pub fn live_lessons(&self) -> Vec<String> {
+        let entries = self.records(Topic::Lessons);
+        crate::traffic::live_lessons(entries.iter().map(|entry| entry.value.as_deref().unwrap())).unwrap()
+    }
+
+    /// What is left of the changelog once compaction has done all that it may.
+    pub fn live_state(&self) -> Vec<Outgoing> {
+        self.broker.borrow_mut().compact(true);
+        self.broker.borrow().changelogs.iter().flatten().flatten().cloned().collect()
+    }
+
+    pub fn state_folder_holds(&self, text: &str) -> bool {
+        let mut files =
+            std::fs::read_dir(self.state_dir(0)).unwrap().map(|entry| std::fs::read(entry.unwrap().path()).unwrap());
+        files.any(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some())
+    }
+}

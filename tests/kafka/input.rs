@@ -1,0 +1,148 @@
+//! Bad, misplaced and erased input.
+
+use fastrand::Rng;
+use rdkafka::admin::NewPartitions;
+use rdkafka::producer::BaseRecord;
+use serde_json::{Value, json};
+
+use crate::delivery::CHECKABLE;
+use crate::support::{Broker, Platform, wait_until};
+use crate::traffic::{self, OPINION, event, question};
+
+#[test]
+fn ten_thousand_bad_records_give_as_many_dead_letters_and_change_nothing() {
+    let platform = Platform::new(&CHECKABLE);
+    platform.create_topic("questions", 4, &[("max.message.bytes", "20000000")]);
+    let daemon = platform.start("a");
+    let (events, topic) = (traffic::threads(&mut Rng::with_seed(3), 0..1100), platform.topic("questions"));
+    let bad = |index: usize, event: &Value| -> Vec<u8> {
+        match index % 6 {
+            _ if index == 7 => vec![b'x'; 12_000_000],
+            _ if index.is_multiple_of(100) => vec![b'x'; 1_000_000],
+            0 => Vec::new(),
+            1 => event.to_string().as_bytes()[..30].into(),
+            2 => b"{\"title\":\"caf\xe9\"}".into(),
+            3 => format!("{{\"a\":{}", "[".repeat(5000)).into(),
+            4 => b"\0\0\0\0\x07\x02\x06abc".into(),
+            _ => json!({"type": "answer", "question_id": event["question_id"], "likes": 9}).to_string().into(),
+        }
+    };
+    let (mixed, rest) = events.split_at(10_000);
+    for (start, some) in (0..).step_by(1000).zip(mixed.chunks(1000)) {
+        for (index, event) in (start..).zip(some) {
+            platform.send(BaseRecord::to(&topic).key(index.to_string().as_bytes()).payload(&bad(index, event)));
+        }
+        platform.publish(some);
+    }
+    platform.publish(rest);
+    platform.assert_ended_like_process(&events);
+
+    let letters = platform.read("dead-letters");
+    assert_eq!(letters.len(), 10_000);
+    for letter in letters {
+        let index = str::from_utf8(&letter.key).unwrap().parse().unwrap();
+        let (original, kept) = (bad(index, &mixed[index]), letter.value.unwrap());
+        assert_eq!(letter.headers.contains_key("truncated-from"), index == 7);
+        assert!(kept == original || (index == 7 && original.starts_with(&kept)));
+        assert!(
+            letter.headers["topic"] == topic
+                && ["reason", "partition", "offset"].iter().all(|name| letter.headers.contains_key(*name))
+        );
+    }
+    assert_eq!(daemon.metric("askroute_dead_letters_total"), 10_000.0);
+    let status = std::fs::read_to_string(format!("/proc/{}/status", daemon.pid())).unwrap();
+    let peak_kib: u64 = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
+    println!("peak resident memory: {} MiB", peak_kib / 1024);
+    assert!(peak_kib < 400 * 1024);
+}
+
+#[test]
+fn any_key_on_any_partition_gives_the_same_threads() {
+    let platform = Platform::new(
+        &[&CHECKABLE[..], &["daemon.workers=3", "kafka.properties.topic.metadata.refresh.interval.ms=500"]].concat(),
+    );
+    platform.create_topic("answers", 7, &[]);
+    let daemon = platform.start("a");
+    let (mut rng, topic) = (Rng::with_seed(4), platform.topic("answers"));
+    let events = traffic::threads(&mut rng, 0..300);
+    let (before, after) = events.split_at(events.len() / 2);
+    for (events, partitions) in [(before, 7), (after, 9)] {
+        let growth = [NewPartitions::new(&topic, partitions)];
+        platform.admin(async |admin, options| admin.create_partitions(&growth, options).await).unwrap();
+        wait_until("the partitions to appear", || {
+            platform.everywhere(&["answers"], rdkafka::Offset::End).count() == partitions
+        });
+        for event in events {
+            let value = event.to_string();
+            let mut record = BaseRecord::to(&topic).partition(rng.i32(0..partitions as i32)).payload(value.as_bytes());
+            record.key = rng.choice([None, Some(&b""[..]), Some(b"\xffwrong")]).unwrap();
+            platform.send(record);
+        }
+        platform.send(BaseRecord::to(&topic).key(&b"q1"[..]));
+        platform.flush();
+    }
+    platform.assert_ended_like_process(&events);
+    assert_eq!(daemon.metric("askroute_events_total{outcome=\"skipped\",type=\"tombstone\"}"), 2.0);
+    assert!(platform.read("dead-letters").is_empty());
+}
+
+#[test]
+fn dead_letters_are_replayed_once_after_their_cause_is_fixed() {
+    let mut platform = Platform::new(&["threads.max_answers=0"]);
+    let daemon = platform.start("a");
+    platform.publish([&question("q", OPINION), &event("answer", "q", json!({"answer_id": 1, "body": "Mine."}))]);
+    platform.drain();
+    let letter: Value = platform.run(&["dead-letters"]).parse().unwrap();
+    assert!(letter["reason"].as_str().unwrap().contains("threads.max_answers"));
+    daemon.stop();
+
+    platform.set("threads.max_answers=10");
+    let _daemon = platform.start("a");
+    platform.run(&["dead-letters", "--replay"]);
+    platform.run(&["dead-letters", "--replay"]);
+    let decision = platform.expect("decisions", 2)[1].json();
+    assert_eq!((&decision["stage"], &decision["occurred_at"]), (&json!("answers"), &letter["published_at"]));
+    assert_eq!(platform.read("answers").len(), 2);
+    assert_eq!(platform.run(&["dead-letters"]), "");
+}
+
+#[test]
+fn erased_text_leaves_the_state_folder_and_then_every_topic() {
+    let broker = Broker::start(|_| "log.retention.check.interval.ms=500\nlog.initial.task.delay.ms=500".into());
+    let platform = Platform::on(&broker, &["topics.retention=8s", "routing.uncertain_band=1"]);
+    let daemon = platform.start("a");
+    let holds = |bytes: &[u8]| memchr::memmem::find(bytes, b"xylophone").is_some();
+    let on_disk = || {
+        std::fs::read_dir(&daemon.state_dir).unwrap().any(|file| holds(&std::fs::read(file.unwrap().path()).unwrap()))
+    };
+    let topics_holding = || {
+        let names = [
+            "questions",
+            "answers",
+            "forward",
+            "changelog",
+            "review",
+            "route.users",
+            "route.factual-qa",
+            "decisions",
+            "lessons",
+            "dead-letters",
+        ];
+        names
+            .into_iter()
+            .filter(|name| platform.read(name).iter().any(|record| record.value.as_deref().is_some_and(holds)))
+            .count()
+    };
+    platform.publish([
+        &question("q", "Which xylophone do you like?"),
+        &event("answer", "q", json!({"answer_id": 1, "body": "My xylophone."})),
+        &event("resolved", "q", json!({})),
+    ]);
+    platform.drain();
+    assert!(topics_holding() >= 2);
+    wait_until("the text to reach the disk", on_disk);
+
+    platform.publish([&event("deleted", "q", json!({}))]);
+    wait_until("the text to leave the disk", || !on_disk());
+    wait_until("the text to leave the topics", || topics_holding() == 0);
+}
