@@ -1,5 +1,7 @@
 //! The daemon's HTTP side. It changes no state.
 
+mod classify;
+
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -17,6 +19,7 @@ pub fn router(shared: Arc<Shared>) -> Router {
         .route("/healthz", get(healthz))
         .route("/readyz", get(readyz))
         .route("/v1/model", get(model))
+        .route("/v1/classify", classify::route(shared.clone()))
         .with_state(shared)
 }
 

@@ -43,6 +43,15 @@ pub struct Layout {
     pub max_dead_letter_bytes: usize,
 }
 
+/// The topics as they are, right or wrong.
+pub struct Inspection {
+    pub missing: Vec<String>,
+    /// What is wrong with those that exist.
+    pub faults: Vec<String>,
+    pub(super) partitions: BTreeMap<String, u32>,
+    configs: BTreeMap<(String, &'static str), String>,
+}
+
 impl Topics {
     pub(super) fn new(settings: &TopicSettings) -> Result<Self> {
         let name =
@@ -160,15 +169,29 @@ impl Cluster {
 
     /// Refuses topics that would break a guarantee, naming every fault.
     pub fn check_topics(&self) -> Result<Layout> {
-        let (probe, topics) = (self.probe()?, &self.topics);
-        let mut partitions = BTreeMap::new();
-        for name in topics.all() {
-            let missing = || format!("the topic {name} does not exist: create it, or run with topics.create = true");
-            partitions.insert(name, probe.partitions(name)?.with_context(missing)?);
+        let (Inspection { missing, faults, partitions, configs }, topics) = (self.inspect_topics()?, &self.topics);
+        if let Some(name) = missing.first() {
+            bail!("the topic {name} does not exist: create it, or run with topics.create = true");
         }
-        let configs = self.configs(topics.all().skip(topics.inputs.len()))?;
+        ensure!(faults.is_empty(), "{}", faults.join("; "));
         let number = |topic: &String, key| anyhow::Ok(configs.get(&(topic.clone(), key)).context(key)?.parse::<i64>()?);
-        let mut faults = Vec::new();
+        Ok(Layout {
+            home_count: partitions[&topics.changelog],
+            tombstone_retention: Duration::from_millis(number(&topics.changelog, "delete.retention.ms")? as u64),
+            max_dead_letter_bytes: number(&topics.dead_letters, "max.message.bytes")?.min(DEAD_LETTER_BYTES) as usize,
+        })
+    }
+
+    pub fn inspect_topics(&self) -> Result<Inspection> {
+        let (probe, topics) = (self.probe()?, &self.topics);
+        let (mut partitions, mut missing, mut faults) = (BTreeMap::new(), Vec::new(), Vec::new());
+        for name in topics.all() {
+            match probe.partitions(name)? {
+                Some(count) => drop(partitions.insert(name.clone(), count)),
+                None => missing.push(name.clone()),
+            }
+        }
+        let configs = self.configs(partitions.keys().filter(|name| !topics.inputs.contains(name)))?;
         let required = [
             (&topics.changelog, "cleanup.policy", "compact"),
             (&topics.forward, "cleanup.policy", "delete"),
@@ -178,27 +201,20 @@ impl Cluster {
         let model_logs = [&topics.lessons, &topics.snapshots];
         let of_model_logs = model_logs.into_iter().flat_map(|topic| unlimited.map(|(key, value)| (topic, key, value)));
         for (topic, key, wanted) in required.into_iter().chain(of_model_logs) {
-            let found = configs.get(&(topic.clone(), key)).context(key)?;
-            faults.extend((found != wanted).then(|| format!("{topic} has {key}={found}, and needs {key}={wanted}")));
+            let wrong = configs.get(&(topic.clone(), key)).filter(|found| *found != wanted);
+            faults.extend(wrong.map(|found| format!("{topic} has {key}={found}, and needs {key}={wanted}")));
         }
-        let home_count = partitions[&topics.changelog];
-        for (topic, wanted) in [(&topics.forward, home_count), (&topics.lessons, 1), (&topics.snapshots, 1)] {
-            let found = partitions[topic];
-            faults.extend((found != wanted).then(|| format!("{topic} has {found} partitions, and needs {wanted}")));
+        let of_forward = partitions.get(&topics.changelog).map(|&home_count| (&topics.forward, home_count));
+        for (topic, wanted) in of_forward.into_iter().chain([(&topics.lessons, 1), (&topics.snapshots, 1)]) {
+            let wrong = partitions.get(topic).filter(|&&found| found != wanted);
+            faults.extend(wrong.map(|found| format!("{topic} has {found} partitions, and needs {wanted}")));
         }
-        for topic in topics.all().skip(topics.inputs.len()) {
-            if number(topic, "max.message.bytes")? < MIN_MESSAGE_BYTES {
+        for ((topic, key), value) in &configs {
+            if *key == "max.message.bytes" && value.parse::<i64>()? < MIN_MESSAGE_BYTES {
                 faults.push(format!("{topic} needs a max.message.bytes of at least {MIN_MESSAGE_BYTES}"));
             }
         }
-        if !faults.is_empty() {
-            bail!("{}", faults.join("; "));
-        }
-        Ok(Layout {
-            home_count,
-            tombstone_retention: Duration::from_millis(number(&topics.changelog, "delete.retention.ms")? as u64),
-            max_dead_letter_bytes: number(&topics.dead_letters, "max.message.bytes")?.min(DEAD_LETTER_BYTES) as usize,
-        })
+        Ok(Inspection { missing, faults, partitions, configs })
     }
 
     /// Deletes the records of a one-partition topic below `offset`.
@@ -217,6 +233,9 @@ impl Cluster {
         let topics: Vec<_> = topics.collect();
         let resources: Vec<_> = topics.iter().map(|topic| ResourceSpecifier::Topic(topic)).collect();
         let mut configs = BTreeMap::new();
+        if resources.is_empty() {
+            return Ok(configs);
+        }
         for result in wait(self.admin()?.describe_configs(&resources, &self.admin_options()))?? {
             let resource = result.map_err(KafkaError::AdminOp).or_fault("cannot read the topics' settings")?;
             let rdkafka::admin::OwnedResourceSpecifier::Topic(topic) = &resource.specifier else { continue };

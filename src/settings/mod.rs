@@ -19,6 +19,7 @@ pub struct Settings {
     pub model: ModelSettings,
     pub encoder: EncoderSettings,
     pub daemon: DaemonSettings,
+    pub http: HttpSettings,
     pub log: LogSettings,
 }
 
@@ -43,6 +44,8 @@ impl Settings {
             ("model.snapshots_kept", model.snapshots_kept),
             ("encoder.epochs", encoder.epochs),
             ("daemon.max_batch", daemon.max_batch),
+            ("http.max_requests", self.http.max_requests.into()),
+            ("http.cores", self.http.cores.into()),
         ] {
             ensure!(value > 0, "{name} cannot be zero or empty");
         }

@@ -145,6 +145,16 @@ pub struct DaemonSettings {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+pub struct HttpSettings {
+    pub max_body: ByteSize,
+    pub max_threads: usize,
+    pub max_requests: u16,
+    pub cores: u16,
+    #[serde(with = "humantime_serde")]
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
 pub struct LogSettings {
     pub format: LogFormat,
     pub level: String,

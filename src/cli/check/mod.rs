@@ -1,3 +1,4 @@
+mod deployment;
 mod events;
 
 use std::path::PathBuf;
@@ -6,15 +7,21 @@ use anyhow::Result;
 
 use super::Context;
 
-/// Check a file of events
+/// Check the settings, the brokers and the topics, or else a file of events. Changes nothing
 #[derive(clap::Args)]
 pub struct Args {
     /// Events as JSON Lines, gzipped or not; - is standard input
-    file: PathBuf,
+    file: Option<PathBuf>,
+    /// Check only the settings and the model file, and leave the brokers alone
+    #[arg(long, conflicts_with = "file")]
+    offline: bool,
 }
 
 impl Args {
-    pub(super) fn run(self, context: &Context) -> Result<()> {
-        events::check(&self.file, &context.bad_lines)
+    pub(super) fn run(self, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
+        match self.file {
+            Some(file) => events::check(&file, bad_lines),
+            None => deployment::check(settings, self.offline),
+        }
     }
 }

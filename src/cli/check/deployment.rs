@@ -1,0 +1,71 @@
+//! Makes the checks that `askroute run` makes at its start, and says what to do about each failure.
+
+use std::io::{self, Write};
+
+use anyhow::{Result, ensure};
+
+use crate::kafka::Cluster;
+use crate::model::Model;
+use crate::settings::Settings;
+
+const BROKER_ADVICE: &str = "Check that Kafka runs there, and that kafka.brokers and the brokers' advertised.listeners \
+    are right. For TLS or SASL, set security.protocol and the credentials in [kafka.properties]";
+const TOPIC_ADVICE: &str = "Change a topic's settings with `kafka-configs.sh --alter`. A partition count cannot \
+    shrink: if the topic is unused, delete it, and otherwise choose another topics.prefix";
+
+pub fn check(settings: &Settings, offline: bool) -> Result<()> {
+    let mut findings = Findings::default();
+    findings.find(settings, offline);
+    let written = io::stdout().write_all(findings.text.as_bytes());
+    ensure!(findings.failures == 0, "{} of the checks failed", findings.failures);
+    Ok(written?)
+}
+
+#[derive(Default)]
+struct Findings {
+    text: String,
+    failures: usize,
+}
+
+impl Findings {
+    /// Stops where the remaining checks would fail for the same cause.
+    fn find(&mut self, settings: &Settings, offline: bool) -> Option<()> {
+        let path = settings.model.path();
+        let name = path.map_or("the built-in one".into(), |path| path.display().to_string());
+        self.note("model", Model::load(path), |_| format!("a new cluster starts from {name}"));
+        self.note("settings", Cluster::new(settings), |_| "all are known and in range".into()).filter(|_| !offline)?;
+        let connected = Cluster::connect(settings).map_err(|error| anyhow::anyhow!("{error:#}\n{BROKER_ADVICE}"));
+        let cluster = self.note("brokers", connected, |_| format!("reached {}", settings.kafka.brokers.join(",")))?;
+        let missing = self.note("topics", missing_topics(&cluster, settings), |missing| match missing.as_slice() {
+            [] => "all exist, and are set up as needed".into(),
+            _ => format!("`askroute run` will create {}", missing.join(", ")),
+        })?;
+        missing.is_empty().then_some(())?;
+        self.note("offsets", cluster.check_offsets(), |lag| format!("they fit the topics, with a lag of {lag}"))?;
+        Some(())
+    }
+
+    fn note<T>(&mut self, subject: &str, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Option<T> {
+        let (verdict, detail) = match &result {
+            Ok(found) => ("ok", describe(found)),
+            Err(error) => ("FAILED", format!("{error:#}")),
+        };
+        self.failures += usize::from(result.is_err());
+        self.text += &format!("{verdict:<8}{subject:<10}{}\n", detail.replace('\n', &format!("\n{:18}", "")));
+        result.ok()
+    }
+}
+
+/// The topics that the daemon would create, if nothing is wrong with the others.
+fn missing_topics(cluster: &Cluster, settings: &Settings) -> Result<Vec<String>> {
+    let inspection = cluster.inspect_topics()?;
+    let mut problems = inspection.faults;
+    if !problems.is_empty() {
+        problems.push(TOPIC_ADVICE.into());
+    }
+    if !settings.topics.create && !inspection.missing.is_empty() {
+        problems.push(format!("Create {}, or set topics.create = true", inspection.missing.join(", ")));
+    }
+    ensure!(problems.is_empty(), "{}", problems.join("\n"));
+    Ok(inspection.missing)
+}

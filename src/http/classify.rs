@@ -1,0 +1,154 @@
+//! `POST /v1/classify`: the live model's opinion of a thread, or of a list of them.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, FromRequest, Query, Request, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, post};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::sync::Semaphore;
+
+use crate::contract::{Id, Orientation, Route, Signals, Views};
+use crate::model::{Evidence, Explanation, Verdict};
+use crate::runtime::{Fold, Shared};
+use crate::settings::Settings;
+use crate::text::Features;
+use crate::threads::Thread;
+
+struct Service {
+    shared: Arc<Shared>,
+    /// Bounds the memory that bodies take.
+    requests: Semaphore,
+    /// Bounds the processor time that is taken from routing.
+    cores: Arc<Semaphore>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Parameters {
+    explain: bool,
+}
+
+#[derive(Serialize)]
+struct Opinion {
+    id: Option<Id>,
+    orientation: Orientation,
+    p_subjective: f64,
+    route: Route,
+    views: Views,
+    signals: Signals,
+    model: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explanation: Option<Explanation>,
+}
+
+struct Failure(StatusCode, String);
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        (self.0, Json(json!({ "error": self.1 }))).into_response()
+    }
+}
+
+impl Failure {
+    fn bad(cause: impl ToString) -> Self {
+        Self(StatusCode::BAD_REQUEST, cause.to_string())
+    }
+
+    fn unavailable(cause: impl ToString) -> Self {
+        Self(StatusCode::SERVICE_UNAVAILABLE, cause.to_string())
+    }
+
+    fn late() -> Self {
+        Self::unavailable("the request took longer than http.timeout")
+    }
+}
+
+pub fn route<S: Clone + Send + Sync + 'static>(shared: Arc<Shared>) -> MethodRouter<S> {
+    let limits = &shared.settings.http;
+    let (requests, cores) = (Semaphore::new(limits.max_requests.into()), Semaphore::new(limits.cores.into()).into());
+    let body_limit = DefaultBodyLimit::max(limits.max_body.as_u64() as usize);
+    post(handle).layer(body_limit).with_state(Arc::new(Service { shared, requests, cores }))
+}
+
+async fn handle(State(service): State<Arc<Service>>, request: Request) -> Result<Response, Failure> {
+    let busy = |_| Failure::unavailable("http.max_requests are under way already");
+    let (_place, timeout) = (service.requests.try_acquire().map_err(busy)?, service.shared.settings.http.timeout);
+    tokio::time::timeout(timeout, service.serve(request)).await.map_err(|_| Failure::late())?
+}
+
+impl Service {
+    async fn serve(&self, request: Request) -> Result<Response, Failure> {
+        let (started, shared) = (Instant::now(), self.shared.clone());
+        let Query(parameters) = Query::try_from_uri(request.uri()).map_err(|error| Failure::bad(error.body_text()))?;
+        let body = Bytes::from_request(request, &()).await.map_err(|error| match error.status() {
+            status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                Failure(status, format!("the body is over http.max_body ({})", shared.settings.http.max_body))
+            }
+            status => Failure(status, error.body_text()),
+        })?;
+        let core = self.cores.clone().acquire_owned().await.map_err(Failure::unavailable)?;
+        // The permit goes with the work, which a timeout or a client that hangs up does not interrupt.
+        let work = tokio::task::spawn_blocking(move || {
+            let _core = core;
+            respond(&shared, &body, &parameters, started)
+        });
+        work.await.map_err(|_| Failure(StatusCode::INTERNAL_SERVER_ERROR, "classifying failed".into()))?
+    }
+}
+
+fn respond(shared: &Shared, body: &[u8], parameters: &Parameters, started: Instant) -> Result<Response, Failure> {
+    let Shared { settings, fold, .. } = shared;
+    let fold = fold.get().ok_or_else(|| Failure::unavailable("the cluster's model has not been read yet"))?;
+    let json = str::from_utf8(body).map_err(Failure::bad)?.trim_start_matches('\u{feff}').trim_ascii_start();
+    let mut features = Features::default();
+    // The model is locked for one thread at a time, so that a batch holds up neither lessons nor routing.
+    let mut opinion = |thread| match started.elapsed() < settings.http.timeout {
+        true => Ok(judge(thread, &fold.read(), settings, parameters, &mut features)),
+        false => Err(Failure::late()),
+    };
+    if !json.starts_with('[') {
+        return Ok(Json(opinion(parse(json)?)?).into_response());
+    }
+    // Left unparsed until they are counted, since an empty thread takes far more memory than its text.
+    let batch: Vec<&serde_json::value::RawValue> = serde_json::from_str(json).map_err(Failure::bad)?;
+    if batch.len() > settings.http.max_threads {
+        let cause = format!("{} threads, and http.max_threads is {}", batch.len(), settings.http.max_threads);
+        return Err(Failure(StatusCode::PAYLOAD_TOO_LARGE, cause));
+    }
+    let opinions = batch.iter().enumerate().map(|(index, thread)| {
+        opinion(parse(thread.get()).map_err(|Failure(_, cause)| Failure::bad(format!("[{index}]: {cause}")))?)
+    });
+    Ok(Json(opinions.collect::<Result<Vec<_>, _>>()?).into_response())
+}
+
+fn parse(json: &str) -> Result<Thread, Failure> {
+    if !json.starts_with('{') {
+        return Err(Failure::bad("a thread is one JSON object"));
+    }
+    let thread: Thread = crate::json::parse(json).map_err(Failure::bad)?;
+    if thread.title.trim().is_empty() && thread.body.trim().is_empty() {
+        return Err(Failure::bad("a thread needs a `title` or a `body`"));
+    }
+    Ok(thread)
+}
+
+fn judge(
+    thread: Thread,
+    fold: &Fold,
+    settings: &Settings,
+    parameters: &Parameters,
+    features: &mut Features,
+) -> Opinion {
+    let (scorer, Settings { signals, routing, .. }) = (fold.scorer(), settings);
+    let evidence = Evidence::of_thread(&thread, scorer.model, signals, features);
+    let explanation = parameters.explain.then(|| scorer.model.explain(&thread, &evidence, signals, Explanation::WORDS));
+    let Verdict { p_subjective, views, signals } = scorer.model.judge(&evidence, signals);
+    let (orientation, route) = (Orientation::of(p_subjective), Route::at(p_subjective, routing.threshold));
+    Opinion { id: thread.id, orientation, p_subjective, route, views, signals, model: scorer.name.into(), explanation }
+}
