@@ -129,6 +129,26 @@ tests:
           - exp_labels: { severity: warning, instance: c }
             exp_annotations: { summary: c decides with an older model than other instances had 5 minutes ago. }
 
+  - name: the guard steps in, and two instances report it
+    interval: 1m
+    input_series:
+      - { series: 'askroute_guard_held_back{instance="a", reason="label_loss"}', values: 1x30 }
+      - { series: 'askroute_guard_held_back{instance="b", reason="label_loss"}', values: 1x30 }
+      - { series: 'askroute_guard_held_back{instance="a", reason="class_mix"}', values: 0x30 }
+      - { series: 'askroute_guard_signals_ignored{instance="a", reason="flipped"}', values: 1x30 }
+      - { series: 'askroute_guard_signals_ignored{instance="a", reason="one_sided"}', values: 0x25 1x4 }
+    alert_rule_test:
+      - alertname: AskrouteLearningHeldBack
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, reason: label_loss }
+            exp_annotations: { summary: "The guard keeps what was learned out of decisions: label_loss." }
+      - alertname: AskrouteSignalsIgnored
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, reason: flipped }
+            exp_annotations: { summary: "The guard keeps the social signals out of lessons: flipped." }
+
   - name: one route takes everything, beside a mixed and a quiet platform
     interval: 1m
     input_series:

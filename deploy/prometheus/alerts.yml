@@ -81,6 +81,21 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} decides with an older model than other instances had 5 minutes ago."
 
+      # Every instance holds the same model, hence the max.
+      - alert: AskrouteLearningHeldBack
+        expr: max by (job, namespace, reason) (askroute_guard_held_back) == 1
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "The guard keeps what was learned out of decisions: {{ $labels.reason }}."
+
+      - alert: AskrouteSignalsIgnored
+        expr: max by (job, namespace, reason) (askroute_guard_signals_ignored) == 1
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "The guard keeps the social signals out of lessons: {{ $labels.reason }}."
+
       - alert: AskrouteOneSidedRouting
         expr: |
           sum by (job, namespace, route) (increase(askroute_decisions_total{stage="question"}[6h]))

@@ -86,10 +86,12 @@ components:
       headers:
         type: object
         properties:
-          reason: { type: string }
+          reason: { type: string, description: "The cause, a colon and the detail." }
           topic: { type: string }
           partition: { type: string }
           offset: { type: string }
+          askroute-published-at: { type: string, description: "The record's timestamp, in epoch milliseconds." }
+          truncated-from: { type: string, description: The full size of a value that did not fit. }
   messageTraits:
     ofQuestion:
       bindings:

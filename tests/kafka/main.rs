@@ -3,6 +3,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod chaos;
+mod check;
+mod classify;
+mod clients;
 mod delivery;
 mod input;
 mod model;
