@@ -3,18 +3,18 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 
 use super::Context;
 use crate::baselines::features::Scratch;
 use crate::baselines::{Baseline, Classifier};
 use crate::contract::{Id, Orientation, Route};
 use crate::encoder::Encoder;
-use crate::model::{Evidence, Model};
-use crate::settings::SignalSettings;
+use crate::model::{Evidence, Explanation, Model};
 use crate::text::Features;
-use crate::threads::{Thread, ThreadsFile};
+use crate::threads::{Question, Thread, ThreadsFile};
 
+/// The encoder works best on many questions at once.
 const BATCH: usize = 256;
 
 /// Classify each thread of a file, and print one line of JSON for each
@@ -28,6 +28,12 @@ pub struct Args {
     /// Use the answers and social signals too
     #[arg(long)]
     with_answers: bool,
+    /// Show what moved each decision, as log-odds that add up to it; above zero means subjective
+    #[arg(long)]
+    explain: bool,
+    /// How many words and pairs of words an explanation lists
+    #[arg(long, value_name = "N", requires = "explain", default_value_t = Explanation::WORDS)]
+    words: usize,
     /// Get the encoder's opinion of every question: more accurate, and much slower
     #[arg(long)]
     encoder: bool,
@@ -39,58 +45,73 @@ struct Line {
     orientation: Orientation,
     p_subjective: f64,
     route: Route,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explanation: Option<Explanation>,
 }
 
 impl Args {
     pub(super) fn run(self, context: &Context) -> Result<()> {
-        match self.with_answers {
-            true => self.classify(context, Evidence::of_thread),
-            false => self.classify::<IgnoredAny>(context, Evidence::of_question),
+        match Classifier::load(self.model.as_deref().or(context.settings.model.path()))? {
+            Classifier::Model(model) => self.by_model(&model, context),
+            Classifier::Baseline(baseline, _) => self.by_baseline(&baseline, context),
         }
     }
 
-    fn classify<A: DeserializeOwned + Default + Sync>(
+    fn by_model(&self, model: &Model, context: &Context) -> Result<()> {
+        let (signals, mut features) = (&context.settings.signals, Features::default());
+        if !self.with_answers && !self.explain {
+            return self.print(context, |question: &mut Question, assessment| {
+                let evidence =
+                    Evidence { assessment, ..Evidence::of_question(question, model, signals, &mut features) };
+                (model.judge(&evidence, signals).p_subjective, None)
+            });
+        }
+        self.print(context, |thread: &mut Thread, assessment| {
+            thread.answers.retain(|_| self.with_answers);
+            let evidence = Evidence { assessment, ..Evidence::of_thread(thread, model, signals, &mut features) };
+            let explanation = self.explain.then(|| model.explain(thread, &evidence, signals, self.words));
+            (model.judge(&evidence, signals).p_subjective, explanation)
+        })
+    }
+
+    fn by_baseline(&self, baseline: &Baseline, context: &Context) -> Result<()> {
+        ensure!(
+            !self.encoder && !self.explain,
+            "--encoder and --explain need a model that the daemon can run, and this is a baseline"
+        );
+        ensure!(self.with_answers || baseline.reads_question(), "this model reads only answers: add --with-answers");
+        let mut scratch = Scratch::default();
+        self.print(context, |thread: &mut Thread, _| {
+            thread.answers.retain(|_| self.with_answers);
+            (baseline.p_subjective(thread, &mut scratch), None)
+        })
+    }
+
+    /// `judge` takes a thread and any assessment of it, and gives the probability of subjective.
+    fn print<A: DeserializeOwned + Default + Sync>(
         &self,
-        context @ Context { settings, bad_lines, .. }: &Context,
-        evidence: impl Fn(&Thread<A>, &Model, &SignalSettings, &mut Features) -> Evidence,
+        Context { settings, bad_lines, .. }: &Context,
+        mut judge: impl FnMut(&mut Thread<A>, Option<f32>) -> (f64, Option<Explanation>),
     ) -> Result<()> {
-        let model = match Classifier::load(self.model.as_deref().or(settings.model.path()))? {
-            Classifier::Model(model) => model,
-            Classifier::Baseline(baseline, _) => return self.classify_by_baseline(&baseline, context),
-        };
-        let (mut features, mut out) = (Features::default(), super::stdout());
         let mut threads = ThreadsFile::open(&self.file, bad_lines)?.threads();
         let encoder = self.encoder.then(|| Encoder::load(&settings.encoder)).transpose()?;
+        let (mut batch, mut out) = (Vec::new(), super::stdout());
+        let size = if self.encoder { BATCH } else { 1 };
         loop {
-            let batch = threads.by_ref().take(BATCH).collect::<Result<Vec<_>>>()?;
-            if batch.is_empty() {
-                return Ok(out.flush()?);
-            }
-            let mut assessments =
-                encoder.as_ref().map(|encoder| encoder.assess(&Vec::from_iter(&batch))).into_iter().flatten();
-            for thread in batch {
-                let mut evidence = evidence(&thread, &model, &settings.signals, &mut features);
-                evidence.assessment = assessments.next().map(|p_subjective| p_subjective as f32);
-                let p_subjective = model.judge(&evidence, &settings.signals).p_subjective;
+            batch.clear();
+            let read = threads.by_ref().take(size).try_for_each(|thread| thread.map(|thread| batch.push(thread)));
+            let assessments = encoder.as_ref().map(|encoder| encoder.assess(&Vec::from_iter(&batch)));
+            for (index, thread) in batch.iter_mut().enumerate() {
+                let (p_subjective, explanation) = judge(thread, assessments.as_ref().map(|all| all[index] as f32));
                 let route = Route::at(p_subjective, settings.routing.threshold);
-                let line = Line { id: thread.id, orientation: Orientation::of(p_subjective), p_subjective, route };
-                crate::json::write_line(&mut out, &line)?;
+                let (id, orientation) = (thread.id.take(), Orientation::of(p_subjective));
+                crate::json::write_line(&mut out, &Line { id, orientation, p_subjective, route, explanation })?;
+            }
+            // A file that breaks off still gives every thread before the break.
+            if batch.len() < size {
+                out.flush()?;
+                return read;
             }
         }
-    }
-
-    fn classify_by_baseline(&self, baseline: &Baseline, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
-        ensure!(!self.encoder, "--encoder needs a model that the daemon can run, and this is a baseline");
-        ensure!(self.with_answers || baseline.reads_question(), "this model reads only answers: add --with-answers");
-        let (mut scratch, mut out) = (Scratch::default(), super::stdout());
-        for thread in ThreadsFile::open(&self.file, bad_lines)?.threads() {
-            let mut thread: Thread = thread?;
-            thread.answers.retain(|_| self.with_answers);
-            let p_subjective = baseline.p_subjective(&thread, &mut scratch);
-            let route = Route::at(p_subjective, settings.routing.threshold);
-            let line = Line { id: thread.id, orientation: Orientation::of(p_subjective), p_subjective, route };
-            crate::json::write_line(&mut out, &line)?;
-        }
-        Ok(out.flush()?)
     }
 }

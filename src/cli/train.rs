@@ -1,13 +1,18 @@
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::Context;
 use crate::baselines::MethodOptions;
+use crate::model::Model;
+use crate::threads::{self, Thread};
 use crate::training::{self, Labels, Options};
-use crate::{encoder, stored};
+use crate::{encoder, input, stored};
 
 /// Build a model from labelled threads
+///
+/// It learns on top of the built-in model, unless starting afresh does clearly better on held-out threads.
 #[derive(clap::Args)]
 pub struct Args {
     /// Threads as JSON Lines, CSV or TSV, gzipped or not; - is standard input
@@ -19,6 +24,12 @@ pub struct Args {
     /// Labels for threads that lack one: a table of `id` with `label` or `p_subjective`. May be repeated
     #[arg(long, value_name = "FILE")]
     labels: Vec<PathBuf>,
+    /// A model file to learn on top of, instead of the built-in model
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["from_scratch", "method", "encoder"])]
+    model: Option<PathBuf>,
+    /// Learn from these threads alone, as every --method does. Use it to test on data that the built-in model has seen
+    #[arg(long, conflicts_with = "encoder")]
+    from_scratch: bool,
     /// Fine-tune the encoder instead, for the setting encoder.path
     #[arg(long, conflicts_with = "method")]
     encoder: bool,
@@ -31,12 +42,39 @@ impl Args {
         let mut labels = Labels::default();
         self.labels.iter().try_for_each(|path| labels.read(path, bad_lines))?;
         if self.encoder {
-            let threads = crate::threads::read_all(&self.files, bad_lines)?;
+            let threads = threads::read_all(&self.files, bad_lines)?;
             let examples = Vec::from_iter(threads.iter().filter_map(|thread| Some((thread, labels.target(thread)?))));
             training::require_both_labels(examples.iter().map(|&(_, target)| target))?;
             return stored::write_file(&self.output, &encoder::train(&examples, &settings.encoder)?);
         }
         let options = Options { signals: settings.signals.clone(), labels };
-        self.method.fit_files(&self.files, &options, bad_lines)?.save(&self.output)
+        if self.method.method.is_some() {
+            return self.method.fit_files(&self.files, &options, bad_lines)?.save(&self.output);
+        }
+        self.method.validate()?;
+        let path = self.model.as_deref().or(settings.model.path());
+        let start = (!self.from_scratch).then(|| Model::load(path)).transpose()?;
+        let threads = threads::read_all(&self.files, bad_lines)?;
+        let spinner = input::progress("training", None);
+        spinner.enable_steady_tick(Duration::from_millis(200));
+        training::refine(start.as_ref(), &Vec::from_iter(&threads), &options)?.save(&self.output)?;
+        drop(spinner);
+        let start = match (start, path) {
+            (None, _) => "nothing".into(),
+            (Some(_), None) => "the built-in model".into(),
+            (Some(_), Some(path)) => path.display().to_string(),
+        };
+        eprintln!("Learned from {}, starting from {start}.", census(&threads, &options.labels));
+        Ok(())
+    }
+}
+
+fn census(threads: &[Thread], labels: &Labels) -> String {
+    let targets = Vec::from_iter(threads.iter().filter_map(|thread| labels.target(thread)));
+    let subjective = targets.iter().filter(|&&target| target >= 0.5).count();
+    let census = format!("{subjective} subjective and {} objective threads", targets.len() - subjective);
+    match threads.len() - targets.len() {
+        0 => census,
+        unlabelled => format!("{census} (and left out {unlabelled} with no label)"),
     }
 }

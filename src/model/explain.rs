@@ -122,3 +122,59 @@ impl Model {
 fn sort(causes: &mut [(Cause, f64)]) {
     causes.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Base, Counts, sigmoid};
+    use crate::settings::Settings;
+    use crate::threads::Answer;
+
+    fn explain(model: &Model, thread: &Thread, assessment: Option<f32>, words: usize) -> (Explanation, f64) {
+        let signals = Settings::default().signals;
+        let evidence =
+            Evidence { assessment, ..Evidence::of_thread(thread, model, &signals, &mut Features::default()) };
+        (model.explain(thread, &evidence, &signals, words), model.judge(&evidence, &signals).p_subjective)
+    }
+
+    #[test]
+    fn each_word_gets_its_weight_over_the_root_of_their_number() {
+        let tea = Features::name_question("Tea", "")[0].bucket as usize;
+        let base = Base::quantise(|_, bucket| if bucket == tea { 6.0 } else { 0.0 }, -1.0, 0.0);
+        let thread = Thread { title: "Hot tea".into(), ..Thread::default() };
+        let (explanation, _) = explain(&Model { base, ..Model::default() }, &thread, None, 1);
+        let expected = [(Cause::Words { text: "tea".into(), zone: Zone::Lone }, 3.0), (Cause::Prior, -1.0)];
+        assert_eq!(explanation.contributions, expected.map(|(cause, log_odds)| Contribution { cause, log_odds }));
+        assert_eq!(explanation.log_odds, 2.0);
+    }
+
+    #[test]
+    fn every_kind_of_cause_adds_up_to_the_decision() {
+        let answer = |body: &str, score| Answer { body: body.into(), score: Some(score), ..Answer::default() };
+        let thread = Thread {
+            title: "Which café is nicest?".into(),
+            body: "I like cake. I like tea. Any recommendations?".into(),
+            answers: vec![answer("I love the corner one.", 9), answer("", 0), answer("I use https://a.example", 1)],
+            ..Thread::default()
+        };
+        let mut model = Model::load(None).unwrap();
+        for (text, orientation) in [("I like cake.", Orientation::Subjective), ("Define it", Orientation::Objective)] {
+            let buckets = Vec::from_iter(Features::default().read_answer(text).buckets());
+            model.question_counts.add(&buckets, orientation, 50 * Counts::UNIT);
+        }
+        (model.fusion.question.base, model.fusion.question.learned) = (0.7, 0.2);
+        for words in [3, usize::MAX] {
+            let (Explanation { log_odds, contributions }, p_subjective) = explain(&model, &thread, Some(0.2), words);
+            assert!((sigmoid(log_odds) - p_subjective).abs() < 1e-3);
+            assert!((contributions.iter().map(|part| part.log_odds).sum::<f64>() - log_odds).abs() < 2e-3);
+            let size =
+                |cause| contributions.iter().find(|part| part.cause == cause).map_or(0.0, |part| part.log_odds.abs());
+            let vote = Cause::Signal { signal: Signal::Vote, says: Orientation::Objective };
+            assert!(
+                [Cause::Learned, Cause::Assessment, Cause::Answered, vote].map(size).iter().all(|&size| size > 0.0)
+            );
+            // With every word listed, only rounding is left over.
+            assert_eq!(size(Cause::OtherWords) < 1e-3, words == usize::MAX);
+        }
+    }
+}

@@ -52,3 +52,77 @@ impl Model {
         self.base.check()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::contract::Orientation;
+    use crate::model::{Base, Counts, Evidence};
+    use crate::settings::Settings;
+    use crate::text::BUCKETS;
+    use crate::threads::{Answer, Thread};
+
+    const HEADER: &[u8] = b"askroute model 1\n";
+
+    /// The uncompressed body of a model that has a little of everything.
+    fn body() -> Vec<u8> {
+        let base = Base::quantise(|zone, bucket| (zone as usize + bucket % 7) as f32, 0.5, -0.25);
+        let mut model = Model { base, ..Model::default() };
+        model.fusion.weights[1] = 0.75;
+        model.answer_counts.add(&[0, 9], Orientation::Subjective, Counts::UNIT);
+        zstd::decode_all(model.to_bytes().unwrap().strip_prefix(HEADER).unwrap()).unwrap()
+    }
+
+    fn file(body: &[u8]) -> Vec<u8> {
+        [HEADER, &zstd::encode_all(body, 1).unwrap()].concat()
+    }
+
+    /// If this must change, files that people have saved no longer load: raise the version.
+    #[test]
+    fn the_layout_is_pinned() {
+        assert_eq!((body().len(), murmur2::murmur2(&body(), 0)), (0, 0));
+    }
+
+    #[test]
+    fn another_version_or_tokeniser_is_named() {
+        let refusal = |bytes: &[u8]| Model::from_bytes(bytes).map(drop).unwrap_err().to_string();
+        assert!(refusal(b"askroute model 99\n").contains("format 99"));
+        assert!(refusal(&FORMAT.encode(&(7_u64, Model::default())).unwrap()).contains("tokeniser"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(48))]
+
+        #[test]
+        fn a_cut_or_altered_file_is_refused(at: prop::sample::Index, flip in 1..=u8::MAX) {
+            let whole = Model::load(None).unwrap();
+            let mut bytes = whole.to_bytes().unwrap();
+            let at = at.index(bytes.len());
+            prop_assert!(Model::from_bytes(&bytes[..at]).is_err());
+            bytes[at] ^= flip;
+            // A few bits of a compressed frame mean nothing.
+            prop_assert!(Model::from_bytes(&bytes).map_or(true, |model| model == whole));
+        }
+
+        /// The damage goes under the checksum, and near the lengths and numbers that lie between the tables.
+        #[test]
+        fn a_forged_file_is_refused_or_scores_any_thread(
+            table in 0..=6_usize,
+            offset in 0..100_usize,
+            noise in prop::collection::vec(prop_oneof![Just(0xff), Just(0x7f), any::<u8>()], 1..9),
+        ) {
+            let mut body = body();
+            let at = if table < 6 { table * BUCKETS + offset } else { body.len() - noise.len() - offset };
+            body[at..][..noise.len()].copy_from_slice(&noise);
+            if let Ok(model) = Model::from_bytes(&file(&body)) {
+                let answers = vec![Answer { body: "Mine.".into(), score: Some(3), ..Answer::default() }; 5];
+                let thread = Thread { title: "Which?".into(), body: "Tea. Why?".into(), answers, ..Thread::default() };
+                let signals = Settings::default().signals;
+                let evidence = Evidence::of_thread(&thread, &model, &signals, &mut Features::default());
+                prop_assert!((0.0..=1.0).contains(&model.judge(&evidence, &signals).p_subjective));
+            }
+        }
+    }
+}

@@ -10,8 +10,8 @@ pub const BUCKETS: usize = 1 << BUCKET_BITS;
 /// A hashed n-gram, below [`BUCKETS`].
 pub type Bucket = u32;
 
-/// An answer shows its tone early, and this bounds the work that one costs.
-const ANSWER_BYTES: usize = 600;
+/// Reading further into an answer adds little, and this bounds the work that one costs.
+const ANSWER_BYTES: usize = 2000;
 
 /// Further into a body than this, only the sentences that ask tell anything.
 const CONTEXT_TOKENS: usize = 120;

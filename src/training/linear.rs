@@ -4,8 +4,8 @@
 
 use std::array;
 
-use crate::model::sigmoid;
-use crate::text::{BUCKETS, Features, Zone};
+use crate::model::{Base, sigmoid};
+use crate::text::{BUCKETS, Bucket, Features, Zone};
 
 /// Cross-validated scores stop changing after this many.
 const EPOCHS: usize = 6;
@@ -21,17 +21,13 @@ const COVARIANCE: [[f32; ZONES]; ZONES] = [
     [0.0, 0.0, 0.0, 0.0, 6.0],
 ];
 
-/// One thread as one view sees it.
-#[derive(Clone, Copy)]
 pub struct Example<'a> {
-    /// Its score is the mean of theirs.
-    pub texts: &'a [Features],
-    /// Log-odds that the fitted ones add to.
-    pub offset: f32,
+    pub text: &'a Features,
     /// The probability of subjective.
     pub target: f32,
 }
 
+#[derive(Clone)]
 pub struct Linear {
     /// By bucket, and then by zone.
     pub weights: Vec<[f32; ZONES]>,
@@ -39,59 +35,61 @@ pub struct Linear {
 }
 
 impl Linear {
-    pub fn fit(examples: &[Example]) -> Self {
-        Self::fit_for(EPOCHS, examples)
+    pub fn blank() -> Self {
+        Self { weights: vec![[0.0; ZONES]; BUCKETS], bias: 0.0 }
     }
 
-    pub fn score(&self, example: &Example) -> f32 {
-        let sum = |text: &Features, zone| -> f32 {
-            text.zone(zone).iter().map(|&bucket| self.weights[bucket as usize][zone as usize]).sum()
-        };
-        let score = |text: &Features| Zone::ALL.iter().map(|&zone| sum(text, zone)).sum::<f32>() * text.value();
-        example.offset + self.bias + example.texts.iter().map(score).sum::<f32>() / example.texts.len() as f32
+    pub fn from_base(base: &Base, bias: f32) -> Self {
+        let weights = (0..BUCKETS as Bucket).map(|bucket| Zone::ALL.map(|zone| base.weight(zone, bucket)));
+        Self { weights: weights.collect(), bias }
     }
 
-    fn fit_for(epochs: usize, examples: &[Example]) -> Self {
-        let mut model = Self { weights: vec![[0.0; ZONES]; BUCKETS], bias: 0.0 };
-        let variances = variances(examples);
-        let reaches = Vec::from_iter(examples.iter().map(|example| model.reach(example, &variances)));
+    pub fn score(&self, text: &Features) -> f32 {
+        let sum = |zone| text.zone(zone).iter().map(move |&bucket| self.weights[bucket as usize][zone as usize]);
+        self.bias + Zone::ALL.into_iter().flat_map(sum).sum::<f32>() * text.value()
+    }
+
+    /// The likeliest weights for these examples, under a prior that is centred on the present ones.
+    pub fn fitted(&self, examples: &[Example]) -> Self {
+        self.fitted_for(EPOCHS, examples)
+    }
+
+    fn fitted_for(&self, epochs: usize, examples: &[Example]) -> Self {
+        let (mut model, variances) = (Self::blank(), variances(examples));
+        let reaches = Vec::from_iter(examples.iter().map(|example| model.reach(example.text, &variances)));
+        model.weights.copy_from_slice(&self.weights);
+        model.bias = self.bias;
         let mut duals = vec![0.0; examples.len()];
         let (mut order, mut random) = (Vec::from_iter(0..examples.len()), fastrand::Rng::with_seed(0));
         for _ in 0..epochs {
             random.shuffle(&mut order);
             for &index in &order {
-                let example = &examples[index];
-                let step = best_step(example.target - duals[index], model.score(example), reaches[index]);
+                let Example { text, target } = examples[index];
+                let step = best_step(target - duals[index], model.score(text), reaches[index]);
                 duals[index] += step;
-                model.add(example, step, &variances);
+                model.add(text, step, &variances);
             }
         }
         model
     }
 
-    fn add(&mut self, example: &Example, step: f32, variances: &[f32]) {
+    fn add(&mut self, text: &Features, step: f32, variances: &[f32]) {
         self.bias += step;
-        for text in example.texts {
-            let step = step * text.value() / example.texts.len() as f32;
-            for zone in Zone::ALL {
-                let steps = COVARIANCE[zone as usize].map(|covariance| covariance * step);
-                for &bucket in text.zone(zone) {
-                    let (weights, variance) = (&mut self.weights[bucket as usize], variances[bucket as usize]);
-                    *weights = array::from_fn(|zone| weights[zone] + variance * steps[zone]);
-                }
+        let step = step * text.value();
+        for zone in Zone::ALL {
+            let steps = COVARIANCE[zone as usize].map(|covariance| covariance * step);
+            for &bucket in text.zone(zone) {
+                let (weights, variance) = (&mut self.weights[bucket as usize], variances[bucket as usize]);
+                *weights = array::from_fn(|zone| weights[zone] + variance * steps[zone]);
             }
         }
     }
 
-    /// How far a step of one moves this example's own score. The model must be empty, and is left so.
-    fn reach(&mut self, example: &Example, variances: &[f32]) -> f32 {
-        self.add(example, 1.0, variances);
-        let reach = self.score(example) - example.offset;
-        example
-            .texts
-            .iter()
-            .flat_map(Features::buckets)
-            .for_each(|bucket| self.weights[bucket as usize] = [0.0; ZONES]);
+    /// How far a step of one moves this text's own score. The model must be blank, and is left so.
+    fn reach(&mut self, text: &Features, variances: &[f32]) -> f32 {
+        self.add(text, 1.0, variances);
+        let reach = self.score(text);
+        text.buckets().for_each(|bucket| self.weights[bucket as usize] = [0.0; ZONES]);
         self.bias = 0.0;
         reach
     }
@@ -100,13 +98,10 @@ impl Linear {
 /// By bucket: larger where the classes use it at different rates, and where it is rare.
 fn variances(examples: &[Example]) -> Vec<f32> {
     let (mut counts, mut totals) = (vec![[0.0_f32; 2]; BUCKETS], [1.0_f32; 2]);
-    for example in examples {
-        let shares = [1.0 - example.target, example.target].map(|share| share / example.texts.len() as f32);
-        let add = |pair: &mut [f32; 2]| *pair = [pair[0] + shares[0], pair[1] + shares[1]];
-        for text in example.texts {
-            add(&mut totals);
-            text.buckets().for_each(|bucket| add(&mut counts[bucket as usize]));
-        }
+    for &Example { text, target } in examples {
+        let add = |pair: &mut [f32; 2]| *pair = [pair[0] + (1.0 - target), pair[1] + target];
+        add(&mut totals);
+        text.buckets().for_each(|bucket| add(&mut counts[bucket as usize]));
     }
     let all = totals[0] + totals[1];
     let variance = |count: [f32; 2]| {
@@ -133,39 +128,36 @@ fn best_step(left: f32, score: f32, reach: f32) -> f32 {
 mod tests {
     use super::*;
 
-    fn question(title: &str, body: &str) -> [Features; 1] {
-        [Features::default().read_question(title, body).to_kept()]
+    fn question(title: &str, body: &str) -> Features {
+        Features::default().read_question(title, body).to_kept()
     }
 
     #[test]
     fn a_feature_of_one_class_may_stray_further() {
-        let texts = [question("tea", ""), question("gin", "")];
-        let examples = [(0, 1.0), (1, 0.0)].map(|(at, target)| Example { texts: &texts[at], offset: 0.0, target });
+        let (tea, gin) = (question("tea", ""), question("gin", ""));
+        let variances = variances(&[Example { text: &tea, target: 1.0 }, Example { text: &gin, target: 0.0 }]);
         // The totals are 2 and 2, so the rates are 1 × 2 + 2 and 0 × 2 + 2. It is in one text, plus one, of four.
         let expected = (1.0 + 2_f32.ln()).powi(3) / 5.0;
-        assert!((variances(&examples)[texts[0][0].zone(Zone::Lone)[0] as usize] - expected).abs() < 1e-5);
+        assert!((variances[tea.zone(Zone::Lone)[0] as usize] - expected).abs() < 1e-5);
     }
 
-    /// At the optimum, each weight is the prior covariance times the errors' gradient.
+    /// At the optimum, each weight has moved by the prior covariance times the gradient of the likelihood.
     #[test]
     fn the_fit_leaves_no_gradient() {
         let texts = [question("Best tea?", "I like tea."), question("Is tea hot?", ""), question("Best gin", "Why?")];
-        let examples = [(0, 0.0, 1.0), (1, 2.0, 0.0), (2, -1.0, 0.8)].map(|(at, offset, target)| Example {
-            texts: &texts[at],
-            offset,
-            target,
-        });
-        let (model, variances) = (Linear::fit_for(60, &examples), variances(&examples));
-        let errors = examples.map(|example| example.target - sigmoid(model.score(&example).into()) as f32);
-        assert!((model.bias - errors.iter().sum::<f32>()).abs() < 1e-3);
-        for bucket in texts.iter().flat_map(|[text]| text.buckets()) {
+        let examples = [(0, 1.0), (1, 0.0), (2, 0.8)].map(|(at, target)| Example { text: &texts[at], target });
+        let start = Linear { weights: vec![[0.25; ZONES]; BUCKETS], bias: -2.0 };
+        let (model, variances) = (start.fitted_for(60, &examples), variances(&examples));
+        let errors = examples.map(|Example { text, target }| target - sigmoid(model.score(text).into()) as f32);
+        assert!((model.bias + 2.0 - errors.iter().sum::<f32>()).abs() < 1e-3);
+        for bucket in texts.iter().flat_map(Features::buckets) {
             let gradient = Zone::ALL.map(|zone| {
-                let holders = texts.iter().zip(errors).filter(|([text], _)| text.zone(zone).contains(&bucket));
-                holders.map(|([text], error)| error * text.value()).sum::<f32>()
+                let holders = texts.iter().zip(errors).filter(|(text, _)| text.zone(zone).contains(&bucket));
+                holders.map(|(text, error)| error * text.value()).sum::<f32>()
             });
             for (row, weight) in COVARIANCE.iter().zip(model.weights[bucket as usize]) {
                 let pull: f32 = row.iter().zip(gradient).map(|(covariance, slope)| covariance * slope).sum();
-                assert!((weight - variances[bucket as usize] * pull).abs() < 1e-2, "{weight} against {pull}");
+                assert!((weight - 0.25 - variances[bucket as usize] * pull).abs() < 1e-2, "{weight} against {pull}");
             }
         }
     }

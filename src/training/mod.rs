@@ -1,5 +1,6 @@
 //! Trains a model: a linear base for each text view, then calibration and fusion on held-out scores.
 
+mod case;
 mod labels;
 mod linear;
 mod view;
@@ -7,7 +8,7 @@ mod view;
 pub(crate) use crate::model::regression;
 pub use labels::Labels;
 
-use std::{array, slice};
+use std::array;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
@@ -15,11 +16,10 @@ use rayon::prelude::*;
 use crate::contract::Orientation;
 use crate::model::{Base, Evidence, Fusion, Inputs, Model, TextScore};
 use crate::settings::{Settings, SignalSettings};
-use crate::signals::Tally;
-use crate::text::{Bucket, Features, Zone};
+use crate::text::Zone;
 use crate::threads::Thread;
-use linear::Example;
-use regression::Point;
+use case::Case;
+use linear::Linear;
 use view::View;
 
 /// Keeps the fusion close to where it starts until some dozens of threads say otherwise.
@@ -38,47 +38,29 @@ impl Default for Options {
     }
 }
 
-/// A labelled thread, read once.
-struct Case {
-    question: Features,
-    answers: Vec<Features>,
-    tally: Tally,
-    target: f32,
-}
-
 /// A model that knows only these threads. Those without a label are left out.
 ///
 /// The same threads in the same order give the same model, on any number of cores.
 pub fn fit(threads: &[&Thread], options: &Options) -> Result<Model> {
-    refine(&Model::default(), threads, options)
+    refine(None, threads, options)
 }
 
 /// Like [`fit`], but keeps what the base and fusion of `start` know, wherever that helps on these threads.
-pub fn refine(start: &Model, threads: &[&Thread], options: &Options) -> Result<Model> {
-    let read = |features: &mut Features, thread: &&Thread| Case::read(thread, options, features);
-    let cases: Vec<_> = threads.par_iter().map_init(Features::default, read).flatten().collect();
+pub fn refine(start: Option<&Model>, threads: &[&Thread], options: &Options) -> Result<Model> {
+    let read = |features: &mut _, thread: &&Thread| Case::read(thread, options, features);
+    let cases: Vec<_> = threads.par_iter().map_init(Default::default, read).flatten().collect();
     require_both_labels(cases.iter().map(|case| case.target))?;
-    let digests = Vec::from_iter(cases.iter().map(|case| case.question.digest()));
-    let old = &start.base;
-    let fit_view = |texts: fn(&Case) -> &[Features], bias: f32| {
-        let examples = cases.par_iter().map(|case| {
-            let texts = texts(case);
-            let offset = bias + texts.iter().map(|text| old.score(text)).sum::<f32>() / texts.len().max(1) as f32;
-            Example { texts, offset, target: case.target }
-        });
-        View::best(&examples.collect::<Vec<_>>(), &digests)
-    };
+    let old = |bias: fn(&Base) -> f32| start.map(|start| Linear::from_base(&start.base, bias(&start.base)));
     let (question, answers) = rayon::join(
-        || fit_view(|case| slice::from_ref(&case.question), old.question_bias),
-        || fit_view(|case| &case.answers, old.answer_bias),
+        || View::fit(&cases, Case::question, old(|base| base.question_bias)),
+        || View::fit(&cases, Case::answers, old(|base| base.answer_bias)),
     );
-    let weight = |zone, bucket: usize| {
-        let view = if zone == Zone::Answer { &answers } else { &question };
-        view.weight(zone, bucket as Bucket, old.weight(zone, bucket as Bucket))
-    };
+    let view = |zone| if zone == Zone::Answer { &answers } else { &question };
+    let weight = |zone, bucket: usize| view(zone).linear.weights[bucket][zone as usize];
+    let old_fusion = start.map(|start| start.fusion.clone()).unwrap_or_default();
     Ok(Model {
-        base: Base::quantise(weight, question.bias(old.question_bias), answers.bias(old.answer_bias)),
-        fusion: fit_fusion(&start.fusion, &cases, [&question, &answers], &options.signals),
+        base: Base::quantise(weight, question.linear.bias, answers.linear.bias),
+        fusion: fit_fusion(&old_fusion, &cases, [&question, &answers], &options.signals),
         ..Model::default()
     })
 }
@@ -96,24 +78,13 @@ pub fn require_both_labels(targets: impl Iterator<Item = f32> + Clone) -> Result
     Ok(())
 }
 
-impl Case {
-    fn read(thread: &Thread, options: &Options, features: &mut Features) -> Option<Self> {
-        let target = options.labels.target(thread)?;
-        let mut answers = Vec::new();
-        let tally = thread.tally(&options.signals, |body| answers.push(features.read_answer(&body.text).to_kept()));
-        answers.retain(|answer| !answer.is_empty());
-        let question = features.read_question(&thread.title, &thread.plain_body().text).to_kept();
-        Some(Self { question, answers, tally, target })
-    }
-}
-
 fn fit_fusion(start: &Fusion, cases: &[Case], [question, answers]: [&View; 2], signals: &SignalSettings) -> Fusion {
     let point = |(index, case): (usize, &Case)| {
         let score = |view: &View| view.held_out[index].map(|base| TextScore { base, learned: 0.0 });
         let evidence =
             Evidence { question: score(question)?, answers: score(answers), tally: case.tally, assessment: None };
         let inputs = Inputs::new(&evidence, &case.tally.signals(signals));
-        Some(Point { offset: start.log_odds(&inputs), inputs: inputs.values, target: case.target.into(), weight: 1.0 })
+        Some(case.point(start.log_odds(&inputs), inputs.values))
     };
     let changes = regression::fit(&Vec::from_iter(cases.iter().enumerate().filter_map(point)), FUSION_RIDGE);
     Fusion { weights: array::from_fn(|place| start.weights[place] + changes[place] as f32), ..Fusion::default() }
