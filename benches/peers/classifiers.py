@@ -1,0 +1,113 @@
+"""Classifying and training, beside Vowpal Wabbit, fastText and River. The peers get their text already tokenised."""
+
+import re
+import statistics
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import corpus
+import orjson
+import timing
+from bench import HERE, Bench, check, progress, ratios, row, table
+from corpus import Json
+
+QUESTIONS = 200_000
+# River is some hundred times slower, and gets the first of them.
+RIVER_QUESTIONS = 3000
+VW, FASTTEXT, LESSONS = "Vowpal Wabbit", "fastText", "askroute, online lessons"
+COLUMNS = ["Program", "Questions", "Per CPU-s", "CPU s", "Wall s"]
+
+Command = Callable[[Path], list[object]]
+
+
+class Classifier(NamedTuple):
+    name: str
+    line: Callable[[Json], str]
+    train: Command
+    predict: Command | None
+    questions: int = QUESTIONS
+
+
+def plain_questions(bench: Bench) -> list[Json]:
+    """Every archive's questions without markup. Speed is all that is measured, so askroute supplies the labels."""
+    threads = [thread for name in ("stackexchange", "reddit", "yahoo") for thread in corpus.threads(bench.data, name)]
+    questions = [{"title": each["title"], "body": re.sub("<[^>]*>", " ", each.get("body", ""))} for each in threads]
+    file = corpus.write(bench.work / "unlabelled.jsonl", questions)
+    verdicts = timing.once(bench, [bench.programs["askroute"], "classify", file]).output.read_bytes().splitlines()
+    return [each | {"label": orjson.loads(verdict)["orientation"]} for each, verdict in zip(questions, verdicts)]
+
+
+def classifiers(bench: Bench) -> list[Classifier]:
+    askroute, model = bench.programs["askroute"], bench.work / "model"
+    # One thread for parsing and learning costs the least CPU.
+    vw = [sys.executable, "-m", "vowpalwabbit", "--onethread", "--quiet"]
+    learning = ["--ngram", 2, "-b", 20, "--loss_function", "logistic", "--link", "logistic"]
+    fasttext = ["-wordNgrams", 2, "-dim", 10, "-bucket", 1 << 20, "-epoch", 1, "-thread", 1, "-verbose", 0]
+    river = [sys.executable, HERE / "river_job.py"]
+
+    def as_json(question: Json) -> str:
+        return orjson.dumps({name: question[name] for name in ("id", "title", "body", "label")}).decode()
+
+    return [
+        Classifier(
+            "askroute",
+            as_json,
+            lambda file: [askroute, "train", file, "--method", "naive-bayes", "--output", model],
+            lambda file: [askroute, "classify", file],
+        ),
+        Classifier(LESSONS, as_json, lambda file: [bench.programs["lessons"], file], None),
+        Classifier(
+            VW,
+            lambda question: f"{1 if question['label'] == 'subjective' else -1} | {question['tokens']}",
+            lambda file: [*vw, *learning, "-d", file, "-f", model],
+            lambda file: [*vw, "-t", "-i", model, "-d", file, "-p", "/dev/stdout"],
+        ),
+        Classifier(
+            FASTTEXT,
+            lambda question: f"__label__{question['label']} {question['tokens']}",
+            lambda file: ["fasttext", "supervised", "-input", file, "-output", model, *fasttext],
+            lambda file: ["fasttext", "predict-prob", f"{model}.bin", file],
+        ),
+        Classifier(
+            "River",
+            lambda question: f"{question['label']} {question['tokens']}",
+            lambda file: [*river, "train", file, model],
+            lambda file: [*river, "predict", file, model],
+            RIVER_QUESTIONS,
+        ),
+    ]
+
+
+def classify(bench: Bench) -> None:
+    questions = plain_questions(bench)
+    for question in questions:
+        question["tokens"] = " ".join(re.findall(r"\w+|[?!]", f"{question['title']} {question['body']}".lower()))
+    least = [next(each for each in questions if each["label"] == label) for label in ("subjective", "objective")]
+    trained, classified = {}, {}
+    for name, line, train, predict, count in filter(lambda each: bench.includes(each.name), classifiers(bench)):
+        progress(name)
+        count, small, large = bench.sized(count), bench.work / "least.txt", bench.work / "questions.txt"
+        for file, items in [(small, corpus.cycled(least, 2)), (large, corpus.cycled(questions, count))]:
+            file.write_text("".join(f"{line(item)}\n" for item in items))
+        trained[name] = count, timing.net(bench, train(large), train(small))
+        if name == LESSONS:
+            learned = orjson.loads(trained[name][1].output.read_bytes())["version"]
+            check(learned == count, f"only {learned} lessons were applied")
+        if predict:
+            classified[name] = count, timing.net(bench, predict(large), predict(small))
+            check(classified[name][1].lines() == count, f"{name} did not classify every question")
+    size = statistics.mean(len(f"{each['title']}{each['body']}".encode()) for each in questions)
+    rates = print_rates(f"Classifying plain questions of {size:.0f} bytes", classified)
+    ratios(rates, "Questions per CPU-second", dict.fromkeys([VW, FASTTEXT, "River"], "2"))
+    rates = print_rates("Training in one pass", trained)
+    for ours in ("askroute", LESSONS):
+        ratios(rates, "Questions per CPU-second", {VW: "2"}, ours)
+
+
+def print_rates(title: str, results: dict[str, tuple[int, timing.Timing]]) -> dict[str, float]:
+    table(title, COLUMNS)
+    for name, (count, took) in results.items():
+        row(name, count, count / took.cpu, took.cpu, took.wall)
+    return {name: count / took.cpu for name, (count, took) in results.items()}

@@ -1,0 +1,79 @@
+"""The archives, as threads and as events."""
+
+import gzip
+import itertools
+import random
+import subprocess
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+from bench import Bench
+
+Json = dict[str, Any]
+
+
+class Event(NamedTuple):
+    kind: str
+    thread: str
+    value: bytes
+
+
+@cache
+def threads(data: Path, archive: str) -> list[Json]:
+    with gzip.open(data / "archives" / f"{archive}.jsonl.gz") as lines:
+        return [orjson.loads(line) for line in lines]
+
+
+def cycled(items: list[Json], count: int) -> Iterator[Json]:
+    """Goes round the archive as often as it takes, under new ids."""
+    return (item | {"id": str(index)} for index, item in zip(range(count), itertools.cycle(items)))
+
+
+def write(path: Path, items: Iterable[Json]) -> Path:
+    with path.open("wb") as out:
+        out.writelines(orjson.dumps(item) + b"\n" for item in items)
+    return path
+
+
+def event(thread: str, kind: str, **fields: object) -> Event:
+    return Event(kind, thread, orjson.dumps({"type": kind, "question_id": thread, **fields}))
+
+
+def replay(bench: Bench, thread_count: int) -> list[Event]:
+    """Stack Exchange threads as `askroute import` gives them: questions, answers, likes and resolutions in time order."""
+    file = write(bench.work / "replay.jsonl", threads(bench.data, "stackexchange")[:thread_count])
+    lines = subprocess.check_output([bench.programs["askroute"], "import", file, "--as-live"]).splitlines()
+    return [Event(fields["type"], fields["question_id"], line) for line in lines for fields in [orjson.loads(line)]]
+
+
+def renamed(events: list[Event], prefix: str) -> list[Event]:
+    old, new = b'"question_id":"', f'"question_id":"{prefix}'.encode()
+    return [Event(kind, prefix + thread, value.replace(old, new, 1)) for kind, thread, value in events]
+
+
+def question(thread: Json) -> Event:
+    fields = {name: thread.get(name) for name in ("title", "body", "body_format", "tags")}
+    return event(thread["id"], "question", **fields)
+
+
+def open_threads(items: Iterable[Json]) -> Iterator[Event]:
+    """Each thread's question and answers, and no resolution."""
+    for thread in items:
+        yield question(thread)
+        for index, answer in enumerate(thread.get("answers", [])):
+            fields = {"body": answer["body"], "body_format": thread["body_format"], "likes": answer["score"]}
+            yield event(thread["id"], "answer", answer_id=str(index), **fields)
+
+
+def random_updates(archive: list[Json], thread_count: int, count: int, seed: int) -> Iterator[Event]:
+    """New totals of likes for answers of `open_threads`, on threads drawn evenly. Each total is higher than the last."""
+    draw, totals = random.Random(seed), iter(range(seed * count + 1000, (seed + 1) * count + 1000))
+    while True:
+        thread = draw.randrange(thread_count)
+        if answers := archive[thread % len(archive)].get("answers"):
+            if (likes := next(totals, None)) is None:
+                return
+            yield event(str(thread), "answer", answer_id=str(draw.randrange(len(answers))), likes=likes)
