@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use tracing::{error, info};
 
+use crate::encoder::review_beside_routing;
 use crate::kafka::{self, Cluster, KafkaLog, Layout};
 use crate::runtime::{Shared, Worker};
 use crate::store::StateFolder;
@@ -46,6 +47,9 @@ impl Daemon {
             }
             Ok(())
         })?;
+        if daemon.shared.settings.encoder.review {
+            daemon.spawn("review", cluster, |cluster, shared, pulse| review_beside_routing(cluster, shared, pulse))?;
+        }
         info!(workers, homes = layout.home_count, "started");
         Ok(daemon)
     }

@@ -61,11 +61,22 @@ impl Classifier {
     }
 
     pub fn predict(&self, threads: &[&Thread], settings: &SignalSettings) -> Vec<Prediction> {
-        let predict = |scratch: &mut Scratch, &thread: &&Thread| match self {
+        self.predict_assessed(threads, &[], settings)
+    }
+
+    /// With another model's probability for each thread, which a baseline ignores.
+    pub fn predict_assessed(
+        &self,
+        threads: &[&Thread],
+        assessments: &[f64],
+        settings: &SignalSettings,
+    ) -> Vec<Prediction> {
+        let predict = |scratch: &mut Scratch, (index, &thread): (usize, &&Thread)| match self {
             Self::Model(model) => {
                 let question = Evidence::of_question(thread, model, settings, &mut scratch.engine);
                 let whole = Evidence::of_thread(thread, model, settings, &mut scratch.engine);
-                let judge = |evidence| model.judge(&evidence, settings).p_subjective;
+                let assessment = assessments.get(index).map(|&p_subjective| p_subjective as f32);
+                let judge = |evidence| model.judge(&Evidence { assessment, ..evidence }, settings).p_subjective;
                 Prediction { question: judge(question), thread: judge(whole) }
             }
             Self::Baseline(baseline, _) => {
@@ -75,6 +86,6 @@ impl Classifier {
                 Prediction { question: question.unwrap_or(whole), thread: whole }
             }
         };
-        threads.par_iter().map_init(Scratch::default, predict).collect()
+        threads.par_iter().enumerate().map_init(Scratch::default, predict).collect()
     }
 }

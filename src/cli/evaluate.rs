@@ -8,9 +8,12 @@ use serde::Serialize;
 use super::{Cli, Context};
 use crate::baselines::features::Unit;
 use crate::baselines::{Classifier, MethodOptions};
+use crate::encoder::Encoder;
 use crate::evaluation::document::Document;
 use crate::evaluation::{Report, Run, Sample, Stage};
-use crate::settings::Settings;
+use crate::input::progress;
+use crate::model::Model;
+use crate::settings::{EncoderSettings, Settings};
 use crate::training::{Labels, Options};
 
 /// The shares of the training threads in a learning curve, before the whole.
@@ -29,6 +32,9 @@ pub struct Args {
     /// Use the answers and social signals too
     #[arg(long)]
     with_answers: bool,
+    /// Get the encoder's opinion of every question, as `classify --encoder` does
+    #[arg(long, conflicts_with_all = ["method", "training"])]
+    encoder: bool,
     /// Cross-validate a method: train on all folds but one, and score that one
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u16).range(2..=100), group = "training")]
     folds: Option<u16>,
@@ -81,6 +87,8 @@ struct Rival {
 enum Subject<'a> {
     /// Nothing stands for the built-in model.
     Stored(Option<&'a Path>),
+    /// The same, with the encoder's opinion.
+    Assessed(Option<&'a Path>),
     Trained(&'a MethodOptions),
 }
 
@@ -88,6 +96,7 @@ impl Args {
     pub(super) fn run(self, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
         let subject = match self.trains() {
             true => Subject::Trained(&self.method),
+            false if self.encoder => Subject::Assessed(self.model.as_deref().or(settings.model.path())),
             false => Subject::Stored(self.model.as_deref().or(settings.model.path())),
         };
         self.check(&self.method)?;
@@ -106,6 +115,7 @@ impl Args {
             self.predict(
                 subject,
                 &sample,
+                &settings.encoder,
                 &Options { signals: settings.signals.clone(), labels: labels.clone() },
                 share,
             )
@@ -135,7 +145,14 @@ impl Args {
         method.validate()
     }
 
-    fn predict(&self, subject: Subject, sample: &Sample, options: &Options, share: f64) -> Result<Run> {
+    fn predict(
+        &self,
+        subject: Subject,
+        sample: &Sample,
+        encoder: &EncoderSettings,
+        options: &Options,
+        share: f64,
+    ) -> Result<Run> {
         let (name, reads_answers, predictions) = match subject {
             Subject::Stored(path) => {
                 let classifier = Classifier::load(path)?;
@@ -143,6 +160,14 @@ impl Args {
                 let reads_answers =
                     matches!(&classifier, Classifier::Baseline(baseline, _) if baseline.reads_answers());
                 (name, reads_answers, classifier.predict(&sample.threads(), &options.signals))
+            }
+            Subject::Assessed(path) => {
+                let (classifier, threads) = (Classifier::from(Model::load(path)?), sample.threads());
+                let encoder = Encoder::load(encoder)?;
+                let bar = progress("Encoding", Some(threads.len() as u64));
+                let assessments = threads.chunks(256).flat_map(|batch| encoder.assess(batch));
+                let assessments = Vec::from_iter(bar.wrap_iter(assessments));
+                ("the encoder".into(), false, classifier.predict_assessed(&threads, &assessments, &options.signals))
             }
             Subject::Trained(method) => {
                 let predictions = sample.cross_validate(share, |training, held_out| {

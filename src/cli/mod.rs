@@ -10,6 +10,7 @@ mod import;
 mod model;
 mod process;
 mod reproduce;
+mod review;
 mod run;
 mod schema;
 mod train;
@@ -55,6 +56,7 @@ enum Command {
     Classify(classify::Args),
     Train(train::Args),
     Model(model::Args),
+    Review(review::Args),
     DeadLetters(dead_letters::Args),
     Check(check::Args),
     Schema(schema::Args),
@@ -81,6 +83,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => args.run(&context),
         Command::Demo(args) => args.run(),
         Command::Process(args) => args.run(&context),
+        Command::Review(args) => args.run(&context),
         Command::Model(args) => args.run(&context),
         Command::DeadLetters(args) => args.run(&context),
         Command::Classify(args) => args.run(&context),

@@ -37,7 +37,7 @@ impl Args {
         let folder = StateFolder::open(&settings.daemon.state_dir)?;
         let shared = Arc::new(Shared::new(settings));
         let starting = shared.health.watch("start");
-        serve(&shared)?;
+        serve(&shared, Some(shared.settings.daemon.listen))?;
 
         let cluster = Cluster::connect(&shared.settings)?;
         if shared.settings.topics.create {
@@ -50,13 +50,14 @@ impl Args {
 }
 
 /// Serves HTTP and watches for signals, on a thread that no Kafka call can block.
-fn serve(shared: &Arc<Shared>) -> Result<()> {
+pub(super) fn serve(shared: &Arc<Shared>, address: Option<SocketAddr>) -> Result<()> {
     let (shared, runtime) = (shared.clone(), tokio::runtime::Builder::new_current_thread().enable_all().build()?);
-    let address = shared.settings.daemon.listen;
-    let listener = (runtime.block_on(TcpListener::bind(address)))
-        .with_context(|| format!("cannot listen on {address}: choose another address with --listen"))?;
-    info!(address = %listener.local_addr()?, "listening");
-    runtime.spawn(axum::serve(listener, crate::http::router(shared.clone())).into_future());
+    if let Some(address) = address {
+        let listener = (runtime.block_on(TcpListener::bind(address)))
+            .with_context(|| format!("cannot listen on {address}: choose another address with --listen"))?;
+        info!(address = %listener.local_addr()?, "listening");
+        runtime.spawn(axum::serve(listener, crate::http::router(shared.clone())).into_future());
+    }
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let (mut signal, shared) = (runtime.block_on(async { signal(kind) })?, shared.clone());
         runtime.spawn(async move {

@@ -2,7 +2,10 @@
 
 use anyhow::{Result, bail};
 
+use crate::kafka::Cluster;
+use crate::runtime::Shared;
 use crate::settings::EncoderSettings;
+use crate::telemetry::Pulse;
 use crate::threads::Thread;
 
 const ABSENT: &str = "this askroute was built without the `encoder` feature";
@@ -17,6 +20,12 @@ impl Encoder {
     pub fn assess<A: Default>(&self, _: &[&Thread<A>]) -> Vec<f64> {
         match *self {}
     }
+}
+
+pub use review as review_beside_routing;
+
+pub fn review(_: &Cluster, _: &Shared, _: &Pulse) -> Result<()> {
+    bail!(ABSENT)
 }
 
 pub fn train(_: &[(&Thread, f32)], _: &EncoderSettings) -> Result<Vec<u8>> {

@@ -8,10 +8,12 @@ mod hub;
 mod matrix;
 mod network;
 mod ops;
+mod review;
 mod training;
 mod wordpiece;
 
 pub use base::{Base, Embedding};
+pub use review::{review, review_beside_routing};
 pub use training::train;
 
 use anyhow::Result;

@@ -83,10 +83,11 @@ impl Publisher {
     }
 
     /// Queues an event: an answer for the last input topic, and anything else for the first.
-    pub fn publish(&self, event: &Event) -> Result<()> {
+    pub fn publish(&self, event: &Event) -> Result<(), Fault> {
         let topic = &self.inputs[if matches!(event.change, Change::Answer(_)) { self.inputs.len() - 1 } else { 0 }];
-        let (key, value) = (Some(event.question_id.as_str().into()), Some(serde_json::to_vec(event)?));
-        Ok(self.send(topic, Partition::ByKey, &Outgoing { key, value, headers: Headers::new() })?)
+        let (key, value) =
+            (Some(event.question_id.as_str().into()), Some(serde_json::to_vec(event).map_err(anyhow::Error::from)?));
+        self.send(topic, Partition::ByKey, &Outgoing { key, value, headers: Headers::new() })
     }
 
     /// Waits for room in the queue if the brokers are slow.

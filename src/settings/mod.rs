@@ -42,6 +42,7 @@ impl Settings {
             ("signals.theta", signals.theta as usize),
             ("model.snapshot_every", model.snapshot_every as usize),
             ("model.snapshots_kept", model.snapshots_kept),
+            ("encoder.threads", encoder.threads),
             ("encoder.epochs", encoder.epochs),
             ("daemon.max_batch", daemon.max_batch),
             ("http.max_requests", self.http.max_requests.into()),

@@ -111,6 +111,8 @@ impl ModelSettings {
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct EncoderSettings {
+    pub review: bool,
+    pub threads: usize,
     pub base: String,
     pub hub: String,
     pub cache: PathBuf,

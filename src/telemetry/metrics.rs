@@ -24,6 +24,7 @@ pub struct Metrics {
     pub(super) first_decision_seconds: Histogram,
     transactions: IntCounterVec,
     pub commit_seconds: Histogram,
+    pub review_seconds: Histogram,
     pub lag: IntGaugeVec,
     pub restored_records: IntCounter,
     pub restore_remaining: IntGauge,
@@ -77,6 +78,11 @@ impl Metrics {
             commit_seconds: register_histogram!(
                 "askroute_commit_seconds",
                 "Time to publish and commit a batch.",
+                seconds()?
+            )?,
+            review_seconds: register_histogram!(
+                "askroute_review_seconds",
+                "From a record's arrival on the review topic until this process had dealt with it.",
                 seconds()?
             )?,
             lag: register_int_gauge_vec!(

@@ -80,6 +80,12 @@ fn training_learns_a_platforms_labels_and_can_go_on_from_its_own_file() {
     let classify = format!("classify --encoder q.csv --set encoder.base=. --set encoder.path={second}");
     let p = probabilities(&run(&classify, &files));
     assert!(p[0] < 0.2 && p[1] > 0.8, "{p:?}");
+
+    let predictions = folder.path().join("predictions");
+    let evaluate = classify.replace("classify", &format!("evaluate --json --predictions {}", predictions.display()));
+    run(&evaluate, &files).lines(0);
+    let predictions = std::fs::read_to_string(predictions).unwrap();
+    assert!(p.iter().all(|p| predictions.contains(&p.to_string())), "{p:?} against {predictions}");
 }
 
 #[test]

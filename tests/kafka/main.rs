@@ -10,6 +10,8 @@ mod delivery;
 mod input;
 mod model;
 mod restore;
+#[cfg(feature = "encoder")]
+mod review;
 mod routing;
 mod security;
 mod support;

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 
 use super::{eventually, wait_until};
 
-/// `askroute run` as a child process, killed when dropped.
+/// `askroute run` or `askroute review` as a child process, killed when dropped.
 pub struct Instance {
     pub state_dir: PathBuf,
     child: Child,
@@ -18,7 +18,7 @@ pub struct Instance {
 impl Instance {
     pub(super) fn spawn(mut askroute: Command, state_dir: &Path) -> Self {
         let log = NamedTempFile::new().unwrap();
-        askroute.args(["run", "--listen", "127.0.0.1:0", "--state-dir"]).arg(state_dir);
+        askroute.args(["--listen", "127.0.0.1:0"]);
         let child = askroute.stderr(File::options().append(true).open(log.path()).unwrap()).spawn().unwrap();
         Self { state_dir: state_dir.into(), child, log }
     }

@@ -108,7 +108,16 @@ impl Platform {
 
     /// A daemon whose state folder has this name.
     pub fn spawn(&self, name: &str) -> Instance {
-        Instance::spawn(self.askroute(), &self.path(name))
+        let mut command = self.askroute();
+        command.args(["run", "--state-dir"]).arg(self.path(name));
+        Instance::spawn(command, &self.path(name))
+    }
+
+    #[cfg(feature = "encoder")]
+    pub fn reviewer(&self) -> Instance {
+        let mut command = self.askroute();
+        command.arg("review");
+        Instance::spawn(command, self.folder.path())
     }
 
     pub fn start(&self, name: &str) -> Instance {
