@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime  # type: ignore[import-not-found]
-import torch  # type: ignore[import-not-found]
-from huggingface_hub import hf_hub_download  # type: ignore[import-not-found]
-from transformers import AutoModel, AutoTokenizer  # type: ignore[import-not-found]
+import onnxruntime
+import torch
+from huggingface_hub import hf_hub_download
+from transformers import AutoModel, AutoTokenizer
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
 ONNX_EXPORT = "Xenova/all-MiniLM-L6-v2"
@@ -37,7 +37,7 @@ def reference() -> tuple[Any, Any]:
     return AutoTokenizer.from_pretrained(BASE, split_special_tokens=True), AutoModel.from_pretrained(BASE).eval()
 
 
-def first_state(model: Any, tokens: list[int]) -> Any:
+def first_state(model: torch.nn.Module, tokens: list[int]) -> np.ndarray:
     with torch.inference_mode():
         return model(torch.tensor([tokens])).last_hidden_state[0, 0].numpy()
 
@@ -64,7 +64,7 @@ def record_reference() -> None:
     REFERENCE_FILE.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
-def onnx_rate(session: Any, questions: list[list[int]], batch_size: int) -> float:
+def onnx_rate(session: onnxruntime.InferenceSession, questions: list[list[int]], batch_size: int) -> float:
     """It gets the questions tokenised, sorted by length and padded before the clock starts."""
     questions = sorted(questions, key=len)
     batches = []
