@@ -16,7 +16,7 @@ use crate::{encoder, input, stored};
 #[derive(clap::Args)]
 pub struct Args {
     /// Threads as JSON Lines, CSV or TSV, gzipped or not; - is standard input
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present = "blank", value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Where to write the model
     #[arg(long, short, value_name = "FILE")]
@@ -33,12 +33,18 @@ pub struct Args {
     /// Fine-tune the encoder instead, for the setting encoder.path
     #[arg(long, conflicts_with = "method")]
     encoder: bool,
+    /// Write a model that knows nothing, and so learns online from signals and labels alone
+    #[arg(long, conflicts_with_all = ["files", "labels", "encoder", "method"])]
+    blank: bool,
     #[command(flatten)]
     method: MethodOptions,
 }
 
 impl Args {
     pub(super) fn run(self, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
+        if self.blank {
+            return Model::default().save(&self.output);
+        }
         let mut labels = Labels::default();
         self.labels.iter().try_for_each(|path| labels.read(path, bad_lines))?;
         if self.encoder {

@@ -1,16 +1,21 @@
 //! What a thread teaches, and the record of a change to it. Neither holds text.
 
+use std::borrow::Cow;
+
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::contract::{Id, Orientation};
 use crate::model::Evidence;
-use crate::text::{self, BUCKETS, Bucket};
+use crate::text::{BUCKETS, Bucket};
 
-/// Keeps a lesson to a few kilobytes, however long the post.
-const MAX_FEATURES: usize = 2048;
+/// Keeps a lesson to a few kilobytes, however long the posts.
+const MAX_FEATURES: usize = 512;
 
-/// The distinct features of one view, in order.
+/// A stored bucket's bytes.
+const WIDTH: usize = 3;
+
+/// The features of one view.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Bag(Vec<Bucket>);
 
@@ -18,32 +23,32 @@ impl Bag {
     /// Takes features in reading order, so that a long post loses its end.
     pub fn new(mut buckets: Vec<Bucket>) -> Self {
         buckets.truncate(MAX_FEATURES);
-        text::sort_distinct(&mut buckets);
         Self(buckets)
     }
 
     pub fn buckets(&self) -> &[Bucket] {
         &self.0
     }
+
+    pub(super) fn fingerprint(&self) -> u64 {
+        self.0.iter().fold(0, |sum, &bucket| sum.wrapping_add(scramble(bucket)))
+    }
 }
 
-/// Stored as the gaps between buckets, which are short as varints.
 impl Serialize for Bag {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut previous = 0;
-        serializer.collect_seq(self.0.iter().map(|&bucket| bucket - std::mem::replace(&mut previous, bucket)))
+        let pack = |bucket: &Bucket| std::array::from_fn(|byte| bucket.to_le_bytes()[byte]);
+        serializer.serialize_bytes(Vec::<[u8; WIDTH]>::from_iter(self.0.iter().map(pack)).as_flattened())
     }
 }
 
 impl<'de> Deserialize<'de> for Bag {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut buckets = Vec::<Bucket>::deserialize(deserializer)?;
-        let mut last: Bucket = 0;
-        for gap in &mut buckets {
-            last = last.saturating_add(*gap);
-            *gap = last;
-        }
-        let valid = buckets.len() <= MAX_FEATURES && (last as usize) < BUCKETS && buckets.is_sorted_by(|a, b| a < b);
+        let bytes: Cow<[u8]> = serde_bytes::deserialize(deserializer)?;
+        let (packed, rest) = bytes.as_chunks::<WIDTH>();
+        let buckets = Vec::from_iter(packed.iter().map(|&[a, b, c]| Bucket::from_le_bytes([a, b, c, 0])));
+        let highest = buckets.iter().fold(0, |highest, &bucket| bucket.max(highest));
+        let valid = rest.is_empty() && buckets.len() <= MAX_FEATURES && (highest as usize) < BUCKETS;
         if valid { Ok(Self(buckets)) } else { Err(de::Error::custom("a lesson's features are damaged")) }
     }
 }
@@ -112,6 +117,10 @@ impl Update {
         self.lesson().is_some()
     }
 
+    pub(super) fn thread_hash(&self) -> u64 {
+        murmur2::murmur64a(self.thread().as_str().as_bytes(), 0)
+    }
+
     pub(super) fn lesson(&self) -> Option<&Lesson> {
         match &self.0 {
             Change::Teach(new) | Change::Replace { new, .. } => Some(new),
@@ -129,4 +138,9 @@ impl Update {
             Change::Retract { question, answers, .. } => [question, answers],
         }
     }
+}
+
+fn scramble(bucket: Bucket) -> u64 {
+    let spread = (u64::from(bucket) + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (spread ^ (spread >> 32)).wrapping_mul(0xbf58_476d_1ce4_e5b9)
 }

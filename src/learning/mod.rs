@@ -1,60 +1,97 @@
 //! Online learning, as a fold over the lesson log: the same updates in the same order give the same bytes.
 
+mod adaptation;
+mod guard;
+mod label_model;
+mod labels;
+mod ledger;
 mod lesson;
+mod metrics;
+mod quality;
+mod report;
+mod sample;
+#[cfg(test)]
+mod tests;
 
+pub use guard::{Guard, HoldBack, SignalFault};
 pub use lesson::{Bag, Lesson, Update};
+pub use report::Report;
 
-use std::collections::BTreeMap;
-use std::sync::LazyLock;
-
-use prometheus::{IntGauge, register_int_gauge};
 use serde::{Deserialize, Serialize};
 
-use crate::contract::{Id, Orientation};
-use crate::model::{Counts, Model};
+use crate::contract::{Orientation, Signals};
+use crate::model::{Evidence, Fusion, Inputs, Model, TextScore, sigmoid};
 use crate::settings::{LearningSettings, Settings, SignalSettings};
+use label_model::{LabelModel, Sources};
+use labels::{Labelled, Labels};
+use ledger::{Claim, Ledger, Printed, Weight};
+use quality::{Opinions, Recent};
+use sample::Sample;
+
+/// The label model, the fusion and the guard are brought up to date after so many updates, and more often at first.
+const REVIEW_EVERY: u64 = 128;
+const REFIT_LABELS_EVERY: u64 = 32 * REVIEW_EVERY;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Learner {
     model: Model,
+    /// The fusion that the model came with.
+    start: Fusion,
+    /// The fusion as learned. It is the model's too, unless the guard holds it back.
+    adapted: Fusion,
     learning: LearningSettings,
     signals: SignalSettings,
+    threshold: f64,
     paused: bool,
-    taught: BTreeMap<Id, (u64, Orientation)>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Report {
-    pub paused: bool,
-    pub lessons: u64,
+    /// Updates that were applied while not paused.
+    updates: u64,
+    ledger: Ledger,
+    labeller: LabelModel,
+    labels: Labels,
+    recent: Recent,
+    guard: Guard,
 }
 
 impl Learner {
+    /// Goes on from any counts that the model has.
     pub fn new(model: Model, settings: &Settings) -> Self {
-        let (learning, signals) = (settings.learning.clone(), settings.signals.clone());
-        Self { model, paused: !learning.enabled, learning, signals, taught: BTreeMap::new() }
+        let (ledger, labels, guard) = (Ledger::default(), Labels::default(), Guard::default());
+        let sources = sources(&model, &settings.learning, guard);
+        Self {
+            labeller: LabelModel::fit(&ledger.moments, sources, model.fusion.question, &labels.corrections),
+            start: model.fusion.clone(),
+            adapted: model.fusion.clone(),
+            model,
+            learning: settings.learning.clone(),
+            signals: settings.signals.clone(),
+            threshold: settings.routing.threshold,
+            paused: !settings.learning.enabled,
+            updates: 0,
+            ledger,
+            labels,
+            recent: Recent::default(),
+            guard,
+        }
     }
 
+    /// A pause stops teaching, but neither retraction nor the quality figures.
     pub fn apply(&mut self, update: &Update) {
-        if let Some(&(print, orientation)) = self.taught.get(update.thread()) {
-            let bags = update.earlier_bags();
-            if print != fingerprint(bags) {
-                return;
-            }
-            self.model.question_counts.subtract(bags[0].buckets(), orientation, Counts::UNIT);
-            self.model.answer_counts.subtract(bags[1].buckets(), orientation, Counts::UNIT);
-            self.taught.remove(update.thread());
+        let (thread, earlier) = (update.thread_hash(), update.earlier_bags().map(Printed::new));
+        let known = self.ledger.retract(thread, earlier, &mut self.model) || update.retracts();
+        if known {
+            self.labels.withdraw(thread);
         }
-        let Some(lesson) = update.lesson().filter(|_| !self.paused) else { return };
-        let mut evidence = lesson.evidence;
-        evidence.question.learned = 0.0;
-        evidence.answers.iter_mut().for_each(|score| score.learned = 0.0);
-        let p = self.model.judge(&evidence, &self.signals).p_subjective;
-        let Some(orientation) = lesson.label.or(((p - 0.5).abs() > 0.2).then(|| Orientation::of(p))) else { return };
-        self.model.question_counts.add(lesson.question.buckets(), orientation, Counts::UNIT);
-        self.model.answer_counts.add(lesson.answers.buckets(), orientation, Counts::UNIT);
-        self.model.fusion.question.learned = 0.3;
-        self.taught.insert(lesson.thread.clone(), (fingerprint([&lesson.question, &lesson.answers]), orientation));
+        if let Some(lesson) = update.lesson() {
+            let bags = if update.retracts() { [&lesson.question, &lesson.answers].map(Printed::new) } else { earlier };
+            self.study(thread, lesson, bags, known);
+        }
+        if !self.paused {
+            self.updates += 1;
+            self.ledger.fade(self.learning.half_life, &mut self.model);
+            if self.updates.is_multiple_of(REVIEW_EVERY) || self.updates.is_power_of_two() {
+                self.review();
+            }
+        }
     }
 
     pub fn set_paused(&mut self, paused: bool) {
@@ -65,24 +102,90 @@ impl Learner {
         self.paused
     }
 
-    /// What decisions use.
+    /// What decisions use, with any hold-back in effect.
     pub fn model(&self) -> &Model {
         &self.model
     }
 
-    pub fn report(&self) -> Report {
-        Report { paused: self.paused, lessons: self.taught.len() as u64 }
+    /// Scores a lesson, and only then teaches it.
+    fn study(&mut self, thread: u64, lesson: &Lesson, bags: [Printed; 2], known: bool) {
+        let claim = match self.paused {
+            true => Claim::Refused,
+            false => self.ledger.claim(bags, lesson.label.is_some(), &mut self.model),
+        };
+        let evidence = self.rescore(lesson);
+        let signals = evidence.tally.signals(&self.signals);
+        let routed = at(lesson.first_p.into(), self.threshold);
+        let sample = Sample::new(&evidence, &signals, lesson.first_p, routed);
+        let opinions = self.opinions(lesson, &evidence, &signals, &sample);
+        if !known && claim != Claim::Repeated {
+            self.recent.add(&sample, &opinions);
+        }
+        if let Some(label) = lesson.label {
+            let Opinions { routed, by_base, by_learned, .. } = opinions;
+            self.labels.add(Labelled { thread, evidence, label, routed, by_base, by_learned });
+        }
+        if claim != Claim::Refused {
+            let weights = lesson.label.map_or_else(|| self.labeller.label(&sample), |label| [Weight::human(label); 2]);
+            self.ledger.teach(thread, bags, weights, sample, &mut self.model);
+        }
     }
 
-    pub fn export_metrics(&self) {
-        static LESSONS: LazyLock<IntGauge> = LazyLock::new(|| {
-            register_int_gauge!("askroute_learning_lessons", "Lessons in the model").expect("the name is unique")
-        });
-        LESSONS.set(self.taught.len() as i64);
+    /// The lesson's evidence with scores from the counts as they are now, which hold nothing of this thread.
+    fn rescore(&self, lesson: &Lesson) -> Evidence {
+        let Lesson { question, answers, evidence, .. } = lesson;
+        let score = |base: f32, learned| TextScore::new(if base.is_finite() { base } else { 0.0 }, learned);
+        // About two answers share one bag here, while a decision takes the mean of their separate scores.
+        let pooled = (evidence.tally.answers.clamp(1, 2) as f32).sqrt();
+        let answers_learned = self.model.answer_counts.score([answers.buckets()]) / pooled;
+        Evidence {
+            question: score(evidence.question.base, self.model.question_counts.score([question.buckets()])),
+            answers: evidence.answers.map(|answers| score(answers.base, answers_learned)),
+            tally: evidence.tally,
+            assessment: evidence.assessment.filter(|p| p.is_finite()),
+        }
+    }
+
+    fn opinions(&self, lesson: &Lesson, evidence: &Evidence, signals: &Signals, sample: &Sample) -> Opinions {
+        let fusion = &self.model.fusion;
+        let settled = sigmoid(fusion.log_odds(&Inputs::new(&fusion.blend(evidence), signals)));
+        let hindsight = self.labeller.hindsight.of(sample);
+        Opinions {
+            routed: at(lesson.first_p.into(), self.threshold),
+            settled: lesson.label.unwrap_or(at(settled, self.threshold)),
+            hindsight: (hindsight.abs() >= 1.0).then_some(at(hindsight, 0.0)),
+            by_base: at(evidence.question.base.into(), 0.0),
+            by_learned: at(self.adapted.question.apply(evidence.question).log_odds(), 0.0),
+        }
+    }
+
+    fn review(&mut self) {
+        self.guard.check_signals(&self.recent, &self.ledger.moments, self.labeller.text);
+        let (moments, sources) = (&self.ledger.moments, sources(&self.model, &self.learning, self.guard));
+        self.labeller = LabelModel::fit(moments, sources, self.model.fusion.question, &self.labels.corrections);
+        let unlabelled = adaptation::adapt(&self.start, &self.model, moments, &self.labeller, sources);
+        if self.labels.is_stale() || self.updates.is_multiple_of(REFIT_LABELS_EVERY) {
+            self.labels.fit(&unlabelled, &self.signals);
+        }
+        self.adapted = self.labels.corrections.apply(unlabelled);
+        if sources.base {
+            self.guard.check_counts(&self.recent, self.labels.wins_and_losses(), &self.learning);
+        }
+        self.model.fusion = match self.guard.held_back {
+            Some(_) => Fusion { weights: self.start.weights, ..Fusion::default() },
+            None => self.adapted.clone(),
+        };
     }
 }
 
-fn fingerprint(bags: [&Bag; 2]) -> u64 {
-    let buckets = bags.into_iter().flat_map(Bag::buckets);
-    buckets.fold(0, |hash: u64, &bucket| hash.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(bucket.into()))
+fn at(value: f64, threshold: f64) -> Orientation {
+    if value >= threshold { Orientation::Subjective } else { Orientation::Objective }
+}
+
+fn sources(model: &Model, settings: &LearningSettings, guard: Guard) -> Sources {
+    Sources {
+        base: !model.base.is_blank(),
+        answers: settings.use_answers && guard.signals_ignored != Some(SignalFault::Shaped),
+        signals: settings.use_signals && guard.signals_ignored.is_none(),
+    }
 }

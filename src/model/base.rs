@@ -51,6 +51,11 @@ impl Base {
         Self { tables, question_bias, answer_bias }
     }
 
+    /// Whether it was never trained.
+    pub fn is_blank(&self) -> bool {
+        self.tables.iter().all(|table| table.scale == 0.0)
+    }
+
     pub fn weight(&self, zone: Zone, bucket: Bucket) -> f32 {
         self.tables[zone as usize].sum(&[bucket])
     }

@@ -3,12 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use crate::contract::Orientation;
-use crate::text::{self, BUCKETS, Bucket, Features};
+use crate::text::{BUCKETS, Bucket};
+
+/// A class that has hardly been seen is scaled up by no more than this.
+const MAX_SCALE: f64 = 256.0;
 
 /// A smoothed count is below 2^41, so this many multiply to a finite `f64`.
 const FACTORS: usize = 24;
 
-/// Multinomial Naive Bayes for one view, in which a text counts each of its features once.
+/// Multinomial Naive Bayes for one view.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
     /// Empty until the first lesson.
@@ -38,23 +41,22 @@ impl Counts {
         self.totals
     }
 
-    pub fn score(&self, features: &Features) -> f32 {
-        if self.totals.contains(&0) {
-            return 0.0;
-        }
-        text::with_distinct(features.buckets(), |buckets| self.score_distinct(buckets))
+    pub fn subjective_share(&self) -> Option<f64> {
+        let [objective, subjective] = self.totals.map(|total| total as f64);
+        (self.totals != [0; 2]).then(|| subjective / (objective + subjective))
     }
 
     /// The log-likelihood ratio of subjective, over the root of the number of features. Zero until both classes exist.
-    pub fn score_distinct(&self, buckets: &[Bucket]) -> f32 {
-        if self.totals.contains(&0) || buckets.is_empty() {
+    pub fn score<'a>(&self, parts: impl IntoIterator<Item = &'a [Bucket]>) -> f32 {
+        if self.totals.contains(&0) {
             return 0.0;
         }
         // Both classes are scaled to one size, so an unseen feature says nothing and the class mix is no evidence.
         let size = (self.totals[0] + self.totals[1]) as f64 / 2.0;
-        let scales = self.totals.map(|total| (size / total as f64).min(256.0));
+        let scales = self.totals.map(|total| (size / total as f64).min(MAX_SCALE));
         let smoothing = Self::smoothing(size);
-        let log_ratio = |buckets: &[Bucket]| {
+        let (mut sum, mut features) = (0.0, 0);
+        for buckets in parts.into_iter().flat_map(|part| part.chunks(FACTORS)) {
             let mut products = [1.0; 2];
             for &bucket in buckets {
                 let counts = self.counts[bucket as usize];
@@ -62,9 +64,10 @@ impl Counts {
                     products[class] *= f64::from(counts[class]) * scales[class] + smoothing;
                 }
             }
-            libm::log(products[1] / products[0])
-        };
-        (buckets.chunks(FACTORS).map(log_ratio).sum::<f64>() / (buckets.len() as f64).sqrt()) as f32
+            sum += libm::log(products[1] / products[0]);
+            features += buckets.len();
+        }
+        (sum / (features.max(1) as f64).sqrt()) as f32
     }
 
     /// Whether counts that were read from a file are safe to use.
@@ -132,7 +135,7 @@ mod tests {
         for (row, probe) in probes.iter().enumerate() {
             assert!(probe.len() > FACTORS);
             let expected = likelihoods[&1][row] - likelihoods[&0][row] - 0.5_f64.ln();
-            let found = f64::from(counts.score_distinct(probe)) * (probe.len() as f64).sqrt();
+            let found = f64::from(counts.score([&probe[..]])) * (probe.len() as f64).sqrt();
             assert!((found - expected).abs() < 1e-4, "{found} against {expected}");
         }
     }
@@ -140,12 +143,12 @@ mod tests {
     #[test]
     fn an_empty_or_one_class_model_says_nothing() {
         let mut counts = Counts::default();
-        assert_eq!(counts.score_distinct(&[1]), 0.0);
+        assert_eq!(counts.score([&[1][..]]), 0.0);
         counts.add(&[1], Subjective, Counts::UNIT);
-        assert_eq!(counts.score_distinct(&[1]), 0.0);
+        assert_eq!(counts.score([&[1][..]]), 0.0);
         counts.add(&[2], Objective, Counts::UNIT);
-        assert!(counts.score_distinct(&[1]) > 0.0);
-        assert_eq!((counts.score_distinct(&[]), counts.score_distinct(&[3])), (0.0, 0.0));
+        assert!(counts.score([&[1][..]]) > 0.0);
+        assert_eq!((counts.score([&[][..]]), counts.score([&[3][..]])), (0.0, 0.0));
     }
 
     #[test]
@@ -154,16 +157,6 @@ mod tests {
         counts.add(&all, Subjective, u32::MAX);
         counts.add(&all, Subjective, u32::MAX);
         counts.add(&all[..FACTORS], Objective, u32::MAX);
-        assert!(counts.is_sound() && counts.score_distinct(&all).is_finite());
-    }
-
-    #[test]
-    fn repeating_a_text_changes_nothing() {
-        let (mut counts, mut features) = (Counts::default(), Features::default());
-        counts.add(&Vec::from_iter(features.read_answer("I love it.").buckets()), Subjective, Counts::UNIT);
-        counts.add(&Vec::from_iter(features.read_answer("See the manual.").buckets()), Objective, Counts::UNIT);
-        let once = counts.score(features.read_answer("I love it."));
-        assert!(once > 0.0);
-        assert_eq!(counts.score(features.read_answer(&"I love it.".repeat(50))), once);
+        assert!(counts.is_sound() && counts.score([&all[..]]).is_finite());
     }
 }

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::contract::{Signals, Views};
 use crate::settings::SignalSettings;
-use crate::text::Features;
+use crate::text::{Features, Zone};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Model {
@@ -40,12 +40,12 @@ pub struct Verdict {
 impl Model {
     pub fn score_question(&self, features: &Features) -> TextScore {
         let base = self.base.score(features) + self.base.question_bias;
-        TextScore::new(base, self.question_counts.score(features))
+        TextScore::new(base, self.question_counts.score(Zone::ALL.map(|zone| features.zone(zone))))
     }
 
     pub fn score_answer(&self, features: &Features) -> TextScore {
         let base = self.base.score(features) + self.base.answer_bias;
-        TextScore::new(base, self.answer_counts.score(features))
+        TextScore::new(base, self.answer_counts.score([features.zone(Zone::Answer)]))
     }
 
     pub fn judge(&self, evidence: &Evidence, settings: &SignalSettings) -> Verdict {

@@ -25,7 +25,7 @@ pub struct Settings {
 
 impl Settings {
     fn validate(&self) -> Result<()> {
-        let Self { routing, signals, threads, topics, model, encoder, daemon, .. } = self;
+        let Self { routing, signals, learning, threads, topics, model, encoder, daemon, .. } = self;
         for (name, value) in [
             ("routing.threshold", routing.threshold),
             ("routing.margin", routing.margin),
@@ -33,6 +33,8 @@ impl Settings {
             ("routing.uncertain_band", routing.uncertain_band),
             ("signals.beta", signals.beta),
             ("signals.gamma", signals.gamma),
+            ("learning.max_mix_shift", learning.max_mix_shift),
+            ("learning.max_disagreement", learning.max_disagreement),
         ] {
             ensure!((0.0..=1.0).contains(&value), "{name} is {value}, and must be between 0 and 1");
         }
@@ -51,6 +53,9 @@ impl Settings {
             ensure!(value > 0, "{name} cannot be zero or empty");
         }
         ensure!(encoder.learning_rate > 0.0, "encoder.learning_rate must be above 0");
+        // Beyond this a count could overflow.
+        ensure!((100..=200_000).contains(&learning.half_life), "learning.half_life must be between 100 and 200000");
+        ensure!(learning.max_label_loss > 0.0, "learning.max_label_loss must be above zero");
         ensure!(signals.alpha >= 1.0, "signals.alpha must be at least 1");
         ensure!(signals.beta < signals.gamma, "signals.beta must be below signals.gamma");
         ensure!(

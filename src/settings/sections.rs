@@ -93,6 +93,12 @@ pub struct SignalSettings {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LearningSettings {
     pub enabled: bool,
+    pub half_life: u32,
+    pub use_answers: bool,
+    pub use_signals: bool,
+    pub max_label_loss: f64,
+    pub max_mix_shift: f64,
+    pub max_disagreement: f64,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -1,0 +1,71 @@
+//! Fits the fusion to the platform with no labels: how much the counts weigh beside the base, and the views beside
+//! each other.
+
+use super::label_model::{self, LabelModel, Sources};
+use super::sample::{Moments, Score};
+use crate::model::{Blend, Fusion, Inputs, Model};
+
+/// After this many lessons the fusion is halfway from its start to the platform's own.
+const HALFWAY: f64 = 300.0;
+
+/// The spread of calibrated log-odds from counts alone.
+const COUNTS_SPREAD: f64 = 2.5;
+
+/// The bounds of the counts' part in a view, and that part where no answers or signals tell.
+const MIN_SHARE: f64 = 0.1;
+const MAX_SHARE: f64 = 0.7;
+const BLIND_SHARE: f64 = 0.45;
+
+/// Where there are answers the views overlap, so each counts for less than it would alone.
+const QUESTION_WEIGHT: f64 = 0.65;
+const HINDSIGHT_WEIGHT: f64 = 0.4;
+
+/// Moves from the fusion that the model came with towards the platform's own, as lessons add up.
+pub fn adapt(start: &Fusion, model: &Model, moments: &Moments, labeller: &LabelModel, sources: Sources) -> Fusion {
+    let spreads = labeller.spreads;
+    let share = if sources.base { counts_share(model, moments, labeller) } else { 1.0 };
+    let progress = moments.count() / (moments.count() + HALFWAY);
+    let towards = |from: f32, to: f64, progress| between(from.into(), to, progress) as f32;
+    let blend = |from: Blend, base_spread: f64, counts_spread: f64| {
+        let spread = between(base_spread, COUNTS_SPREAD, share);
+        let blend = Blend {
+            base: towards(from.base, (1.0 - share) * spread / base_spread, progress),
+            learned: towards(from.learned, share * spread / counts_spread, progress),
+            bias: towards(from.bias, 0.0, progress),
+        };
+        (blend, spread)
+    };
+    let (question, question_spread) = blend(start.question, spreads.question_base, spreads.question_counts);
+    let (answers, answer_spread) = blend(start.answers, spreads.answer_base, spreads.answer_counts);
+
+    let mut weights = [0.0; Inputs::COUNT];
+    weights[Inputs::QUESTION] = QUESTION_WEIGHT - 1.0;
+    weights[Inputs::ANSWERS] = HINDSIGHT_WEIGHT * question_spread / answer_spread;
+    for (place, input) in label_model::social_inputs() {
+        weights[input] = HINDSIGHT_WEIGHT * question_spread * labeller.social.weight(place);
+    }
+    // Weights that were trained on labels keep half their say.
+    let progress = if sources.base { progress / 2.0 } else { progress };
+    let weights = std::array::from_fn(|input| towards(start.weights[input], weights[input], progress));
+    Fusion { weights, question, answers }
+}
+
+/// The counts' part of a view. It grows as they beat the base at foretelling the answers and signals of new threads.
+fn counts_share(model: &Model, moments: &Moments, labeller: &LabelModel) -> f64 {
+    let base = Score::QUESTION_BASE * labeller.spreads.question_base.recip();
+    let counts = Score::QUESTION_COUNTS * labeller.spreads.question_counts.recip();
+    let [base, counts] = moments.regress(labeller.hindsight, [base, counts], [0.0; 2], 20.0);
+    // Counts also foretell what has nothing to do with orientation, such as which topics draw crowds. So an even
+    // result earns them only a quarter.
+    let share = match base + counts {
+        both if both > 0.05 => (0.25 + 2.5 * (counts / both - 0.5)).clamp(MIN_SHARE, MAX_SHARE),
+        _ => BLIND_SHARE,
+    };
+    // Naive Bayes is a poor judge of a class that it has hardly seen.
+    let subjective = model.question_counts.subjective_share().unwrap_or(0.0);
+    share * 4.0 * subjective * (1.0 - subjective)
+}
+
+fn between(from: f64, to: f64, progress: f64) -> f64 {
+    from + (to - from) * progress
+}

@@ -1,0 +1,118 @@
+//! The learner's state in plain figures, for `askroute model show` and the metrics.
+
+use serde::Serialize;
+
+use super::quality::Confusion;
+use super::sample::{CUES, Score};
+use super::{Guard, Learner};
+use crate::contract::{Orientation, Signal};
+use crate::model::{Blend, rounded};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub paused: bool,
+    pub guard: Guard,
+    /// Threads whose lesson can still be taken back.
+    pub lessons: usize,
+    /// How often the counts have been halved.
+    pub epoch: u32,
+    pub question_blend: Blend,
+    pub answer_blend: Blend,
+    pub subjective_share: Mix,
+    pub signals: Vec<SignalReport>,
+    /// From this many answers on, their number alone teaches subjective.
+    pub many_answers: Option<u32>,
+    /// First decisions against the latest human labels.
+    pub against_labels: Agreement,
+    /// First decisions against recent threads' answers and signals, where those were clear.
+    pub against_hindsight: Agreement,
+    /// Of the labelled questions on which the base and the learned model differed, those that the latter got right.
+    pub label_wins: u32,
+    pub label_losses: u32,
+    /// The share of recent questions on which the base and the learned model differ.
+    pub disagreement: Option<f64>,
+    /// The share of recent threads that ended on another route than their first.
+    pub route_changes: Option<f64>,
+    /// How far the base's mean score for recent questions is from its long-run mean, in standard deviations.
+    pub drift: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Mix {
+    /// Of the weight in the question counts.
+    pub taught: Option<f64>,
+    /// Of recent questions, by each opinion.
+    pub base: Option<f64>,
+    pub learned: Option<f64>,
+    pub routed: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SignalReport {
+    pub signal: Signal,
+    pub says: Orientation,
+    /// The share of recent threads on which it says so.
+    pub coverage: f64,
+    /// How far it moves a lesson's label its way, in standard deviations of the question's score.
+    pub weight: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Agreement {
+    pub threads: u64,
+    pub agreement: Option<f64>,
+    pub macro_f1: Option<f64>,
+}
+
+impl From<Confusion> for Agreement {
+    fn from(confusion: Confusion) -> Self {
+        Self {
+            threads: confusion.count().round() as u64,
+            agreement: confusion.disagreement().map(|share| rounded(1.0 - share)),
+            macro_f1: confusion.macro_f1().map(rounded),
+        }
+    }
+}
+
+impl Learner {
+    pub fn report(&self) -> Report {
+        let Self { recent, labeller, ledger, .. } = self;
+        let has_base = !self.model.base.is_blank();
+        let [base, learned] = recent.base_and_learned.subjective_shares().map(|share| share.map(rounded));
+        let [label_wins, label_losses] = self.labels.wins_and_losses();
+        let signal = |(cue, (signal, says))| {
+            let weight = labeller.social.weight(Score::cue(cue));
+            let weight = if says == Orientation::Subjective { weight } else { 0.0 - weight };
+            SignalReport {
+                signal,
+                says,
+                coverage: rounded(recent.moments.mean(Score::cue(cue))),
+                weight: rounded(weight),
+            }
+        };
+        let shift = recent.moments.mean(Score::QUESTION_BASE) - ledger.moments.mean(Score::QUESTION_BASE);
+        Report {
+            paused: self.paused,
+            guard: self.guard,
+            lessons: ledger.len(),
+            epoch: ledger.epoch,
+            question_blend: self.model.fusion.question,
+            answer_blend: self.model.fusion.answers,
+            subjective_share: Mix {
+                taught: self.model.question_counts.subjective_share().map(rounded),
+                base: base.filter(|_| has_base),
+                learned,
+                routed: recent.routed_and_settled.subjective_shares()[0].map(rounded),
+            },
+            signals: (0..).zip(CUES).map(signal).collect(),
+            many_answers: labeller.many_answers(self.signals.theta),
+            against_labels: self.labels.confusion().into(),
+            against_hindsight: recent.hindsight_and_routed.into(),
+            label_wins,
+            label_losses,
+            disagreement: recent.base_and_learned.disagreement().filter(|_| has_base).map(rounded),
+            route_changes: recent.routed_and_settled.disagreement().map(rounded),
+            drift: rounded(shift / labeller.spreads.question_base),
+        }
+    }
+}

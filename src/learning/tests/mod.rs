@@ -1,0 +1,3 @@
+mod platform;
+mod quality;
+mod retraction;
