@@ -11,12 +11,7 @@ import time
 import uuid
 from contextlib import closing
 
-from confluent_kafka import Consumer, KafkaError, Message, Producer
-
-
-def stop_on_failure(error: KafkaError | None, _message: Message) -> None:
-    if error:
-        sys.exit(f"The event was not published: {error}")
+from confluent_kafka import Consumer, KafkaError, Producer
 
 
 def publish(brokers: str, prefix: str, event: dict[str, str]) -> None:
@@ -29,13 +24,16 @@ def publish(brokers: str, prefix: str, event: dict[str, str]) -> None:
             "partitioner": "murmur2_random",
         }
     )
+    errors: list[KafkaError | None] = []
     producer.produce(
         f"{prefix}.questions",
         key=event["question_id"],
         value=json.dumps(event),
-        on_delivery=stop_on_failure,
+        on_delivery=lambda error, _message: errors.append(error),
     )
     producer.flush()
+    if errors[0] is not None:
+        sys.exit(f"The event was not published: {errors[0]}")
 
 
 def await_route(brokers: str, prefix: str, question_id: str) -> dict[str, object]:
