@@ -32,8 +32,8 @@ pub struct Counter<'a> {
 }
 
 struct Table {
-    /// By class, and then by feature.
-    counts: [Vec<u32>; 2],
+    /// By feature, and then by class.
+    counts: Vec<[u32; 2]>,
     documents: [u64; 2],
     rarity: Rarity,
     /// The threads that drew the lowest lots. A lot depends only on the place in the stream.
@@ -78,14 +78,14 @@ impl<'a> Counter<'a> {
         let table = self.tables.into_iter().reduce(Table::merge).unwrap_or_else(|| Table::new(&recipe));
         self.labeller.require_both(table.documents)?;
         let counts = (0..recipe.dimensions()).map(|feature| table.count(feature));
-        let totals = Totals::new(counts.clone(), table.documents);
+        let totals = Totals::new(counts.clone(), table.documents, self.labeller.balance);
         let mut scratch = Scratch::default();
         let score = |(thread, label): &(Thread, Orientation)| {
             let mut vector = recipe.count(thread, &mut scratch);
             recipe.weigh(&mut vector, &table.rarity);
             (totals.score_left_out(&vector, *label, |feature| table.count(feature)), *label)
         };
-        let scores = table.sample.values().map(score).collect();
+        let scores = self.labeller.balanced(table.sample.values().map(score).collect());
         // The engine divides the weights' sum by the root of the length, which leaves the prior too strong.
         let calibration = match recipe.features {
             FeatureSet::Engine => Calibration::with_shift(scores),
@@ -97,14 +97,15 @@ impl<'a> Counter<'a> {
 
 impl Table {
     fn new(recipe: &Recipe) -> Self {
-        let counts = [(); 2].map(|()| vec![0; recipe.dimensions()]);
+        let counts = vec![[0; 2]; recipe.dimensions()];
         Self { counts, documents: [0; 2], rarity: Rarity::new(recipe), sample: BTreeMap::new() }
     }
 
     fn add(&mut self, recipe: &Recipe, thread: &Thread, label: Orientation, place: usize, scratch: &mut Scratch) {
-        let (counts, mut any) = (self.counts[label as usize].as_mut_slice(), false);
+        let (counts, mut any) = (self.counts.as_mut_slice(), false);
         let mut add = |feature: u32, count| {
-            counts[feature as usize] = counts[feature as usize].saturating_add(count);
+            let sum = &mut counts[feature as usize][label as usize];
+            *sum = sum.saturating_add(count);
             any = true;
         };
         if recipe.weighting == Weighting::Tf {
@@ -130,11 +131,9 @@ impl Table {
     }
 
     fn merge(mut self, other: Self) -> Self {
-        for class in 0..2 {
-            let pairs = self.counts[class].iter_mut().zip(&other.counts[class]);
-            pairs.for_each(|(sum, &more)| *sum = sum.saturating_add(more));
-            self.documents[class] += other.documents[class];
-        }
+        let pairs = self.counts.as_flattened_mut().iter_mut().zip(other.counts.as_flattened());
+        pairs.for_each(|(sum, &more)| *sum = sum.saturating_add(more));
+        self.documents = [0, 1].map(|class| self.documents[class] + other.documents[class]);
         self.rarity.merge(&other.rarity);
         other.sample.into_iter().for_each(|(lot, labelled)| self.keep(lot, labelled));
         self
@@ -143,7 +142,7 @@ impl Table {
     /// A feature's total weight in each class.
     fn count(&self, feature: usize) -> [f32; 2] {
         let idf = self.rarity.idf(feature);
-        [self.counts[0][feature] as f32 * idf, self.counts[1][feature] as f32 * idf]
+        self.counts[feature].map(|count| count as f32 * idf)
     }
 }
 
@@ -167,7 +166,7 @@ mod tests {
     fn streamed(recipe: &Recipe, threads: &[Thread], cores: usize) -> View {
         rayon::ThreadPoolBuilder::new().num_threads(cores).build().unwrap().install(|| {
             let options = Options::default();
-            let labeller = Labeller { signals: &[], options: &options };
+            let labeller = Labeller { signals: &[], balance: false, options: &options };
             let mut counter = Counter::new(recipe, &labeller);
             counter.count(threads.iter().map(Ok), Some).unwrap();
             counter.finish().unwrap()

@@ -12,6 +12,8 @@ const SHORT_NAMES: [&str; Signal::ALL.len()] = ["L", "V", "S", "PS", "AN"];
 pub struct Labeller<'a> {
     /// With any, no label is read.
     pub signals: &'a [Signal],
+    /// Whether the classes count equally, however many threads each has.
+    pub balance: bool,
     pub options: &'a Options,
 }
 
@@ -22,6 +24,18 @@ impl Labeller<'_> {
         }
         let settings = &self.options.signals;
         unanimous(self.signals, &thread.tally(settings, |_| {}).signals(settings))
+    }
+
+    /// If the classes are to count equally, drops some of the larger one at random.
+    pub fn balanced<T>(&self, mut labelled: Vec<(T, Orientation)>) -> Vec<(T, Orientation)> {
+        if self.balance {
+            let count = |class| labelled.iter().filter(|one| one.1 == class).count();
+            let mut room = [count(Orientation::Objective).min(count(Orientation::Subjective)); 2];
+            fastrand::Rng::with_seed(0).shuffle(&mut labelled);
+            labelled
+                .retain(|one| room[one.1 as usize].checked_sub(1).map(|left| room[one.1 as usize] = left).is_some());
+        }
+        labelled
     }
 
     /// `threads` counts those of each class.
@@ -36,7 +50,7 @@ impl Labeller<'_> {
 }
 
 /// What the `chosen` signals say, if any fires and none disagrees.
-pub fn unanimous(chosen: &[Signal], signals: &Signals) -> Option<Orientation> {
+fn unanimous(chosen: &[Signal], signals: &Signals) -> Option<Orientation> {
     let mut said = chosen.iter().filter_map(|&signal| signals.get(signal));
     said.next().filter(|&first| said.all(|other| other == first))
 }
@@ -66,11 +80,20 @@ mod tests {
     use crate::threads::Answer;
 
     #[test]
+    fn balancing_keeps_all_of_the_smaller_class() {
+        let labelled = [[((), Objective)].repeat(9), [((), Subjective)].repeat(2)].concat();
+        let mut kept = Labeller { signals: &[], balance: true, options: &Options::default() }.balanced(labelled);
+        kept.sort();
+        assert!(kept.iter().map(|one| one.1).eq([Objective, Objective, Subjective, Subjective]));
+    }
+
+    #[test]
     fn signals_label_only_where_they_agree() {
         let answers = vec![Answer { body: "See https://a.example/b".into(), ..Answer::default() }; 9];
         let thread = Thread { answers, label: Some(Objective), ..Thread::default() };
         let options = Options::default();
-        let label = |list| Labeller { signals: &parse_signals(list).unwrap(), options: &options }.label(&thread);
+        let label =
+            |list| Labeller { signals: &parse_signals(list).unwrap(), balance: true, options: &options }.label(&thread);
         assert_eq!(label("V+PS+AN"), Some(Subjective));
         assert_eq!(label("source,poll"), Some(Objective));
         assert_eq!(label("an+s"), None);

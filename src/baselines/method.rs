@@ -49,6 +49,7 @@ impl MethodOptions {
         let (threads, labels): (Vec<_>, Vec<_>) = useful.unzip();
         let labelled: Vec<_> = labels.iter().enumerate().filter_map(|(at, &label)| Some((at, label?))).collect();
         let unlabelled: Vec<_> = (0..labels.len()).filter(|&at| labels[at].is_none()).collect();
+        let taught = labeller.balanced(labelled.clone());
         let space = |recipe: &Recipe| {
             let space = Space::new(recipe, &threads);
             labeller.require_both(with_text(&space, &labelled))?;
@@ -63,13 +64,13 @@ impl MethodOptions {
         let recipe = self.recipe(learner)?;
         if self.method != Some(Method::CoTraining) {
             let space = space(&recipe)?;
-            let linear = learner.fit_calibrated(&space, &labelled, &unlabelled);
+            let linear = learner.fit_calibrated(&space, &taught, &unlabelled);
             return Ok(self.classifier(vec![View::new(recipe, space, linear)]));
         }
         let units = [Unit::Question, self.unit.answer_part().unwrap_or(Unit::BestAns)];
         let [asked, answered] = units.map(|unit| Recipe { unit, ..recipe.clone() });
         let (questions, answers) = (space(&asked)?, space(&answered)?);
-        let corpus = Corpus { views: [&questions, &answers], labelled: &labelled, unlabelled: &unlabelled };
+        let corpus = Corpus { views: [&questions, &answers], labelled: &taught, unlabelled: &unlabelled };
         let rounds = progress("co-training", Some(u64::from(self.co_training.rounds) + 1));
         let [of_questions, of_answers] = self.co_training.run(learner, &corpus, |_, _| rounds.inc(1));
         let views = [
@@ -87,7 +88,8 @@ impl MethodOptions {
     }
 
     fn labeller<'a>(&'a self, options: &'a Options) -> Labeller<'a> {
-        Labeller { signals: self.signals.as_deref().unwrap_or_default(), options }
+        let balance = self.balance.unwrap_or(self.signals.is_some());
+        Labeller { signals: self.signals.as_deref().unwrap_or_default(), balance, options }
     }
 
     fn classifier(&self, views: Vec<View>) -> Classifier {

@@ -55,6 +55,9 @@ pub struct MethodOptions {
     /// Ignore all labels, and learn from these social signals: any of L, V, S, PS and AN, as in V+PS+AN
     #[arg(long, value_name = "LIST", value_parser = parse_signals)]
     pub signals: Option<SignalList>,
+    /// Let both classes count equally, however many threads each has [default: true with --signals]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    pub balance: Option<bool>,
     /// The SVM's C, or the prior variance of GE's weights [default: 1 and 10]
     #[arg(long, value_name = "C")]
     pub cost: Option<f32>,

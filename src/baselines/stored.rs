@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::cotraining::Combine;
-use super::features::{FeatureSet, Rarity, Recipe, Scratch, Space, Unit, Weighting};
+use super::features::{FeatureSet, Rarity, Recipe, Scratch, Space, Unit, Weighting, engine_feature};
 use super::learners::Linear;
 use crate::model::{BASELINE_FORMAT, Base, Inputs, Model, rounded, sigmoid};
-use crate::text::{BUCKETS, Features, Zone};
+use crate::text::{Features, Zone};
 use crate::threads::Thread;
 
 /// One view, or co-training's question view and answer view.
@@ -76,7 +76,7 @@ impl Baseline {
         }
         // The views read different zones, so at most one has a weight in each place.
         let weight = |zone: Zone, bucket: usize| {
-            self.views.iter().map(|view| view.linear.weights[zone as usize * BUCKETS + bucket]).sum()
+            self.views.iter().map(|view| view.linear.weights[engine_feature(zone, bucket)]).sum()
         };
         let bias = |view: usize| self.views.get(view).map_or(0.0, |view| view.linear.bias);
         let mut model = Model { base: Base::quantise(weight, bias(0), bias(1)), ..Model::default() };

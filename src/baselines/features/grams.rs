@@ -43,10 +43,12 @@ pub fn join(first: u64, second: u64) -> u64 {
 #[derive(Default)]
 pub struct Grams {
     symbols: Vec<u64>,
+    grams: Vec<u64>,
 }
 
 impl Grams {
-    pub fn read(&mut self, text: &str, set: FeatureSet, keep_case: bool, mut emit: impl FnMut(u64)) {
+    pub fn read(&mut self, text: &str, set: FeatureSet, keep_case: bool) -> &[u64] {
+        self.grams.clear();
         let letter = |c: char| match c {
             '’' => u64::from('\''),
             _ if keep_case => c.into(),
@@ -57,12 +59,12 @@ impl Grams {
             self.symbols.clear();
             self.symbols.extend(text.split_whitespace().flat_map(|word| word.chars().chain([' '])).map(letter));
             self.symbols.pop();
-            self.symbols.windows(3).for_each(|letters| emit(hash(Kind::Chars, letters.iter().copied())));
+            self.grams.extend(self.symbols.windows(3).map(|letters| hash(Kind::Chars, letters.iter().copied())));
         }
         let longest = match set {
             FeatureSet::Words | FeatureSet::WordsChars => 1,
             FeatureSet::WordNgrams | FeatureSet::PosNgrams => 3,
-            FeatureSet::Chars | FeatureSet::Engine | FeatureSet::None => return,
+            FeatureSet::Chars | FeatureSet::Engine | FeatureSet::None => return &self.grams,
         };
         self.symbols.clear();
         let word = |token: &str| hash(Kind::Word, token.chars().map(letter));
@@ -71,20 +73,27 @@ impl Grams {
             let tokens: Vec<_> = words::tokens(text).collect();
             let tagged = tokens.iter().zip(words::tags(&tokens)).filter(|(token, _)| words::is_word(token));
             let forms = tagged.map(|(token, tag)| [word(token), hash(Kind::Tag, tag.map(|tag| tag as u64))]);
-            return mixes(&Vec::from_iter(forms), longest, emit);
+            mixes(&Vec::from_iter(forms), longest, &mut self.grams);
+        } else {
+            self.symbols.extend(words::tokens(text).filter(|token| words::is_word(token)).map(word));
+            mixes(self.symbols.as_chunks::<1>().0, longest, &mut self.grams);
         }
-        self.symbols.extend(words::tokens(text).filter(|token| words::is_word(token)).map(word));
-        mixes(self.symbols.as_chunks::<1>().0, longest, emit);
+        &self.grams
     }
 }
 
-/// Every run of up to `longest` tokens, with each token in each of its `FORMS`.
-fn mixes<const FORMS: usize>(tokens: &[[u64; FORMS]], longest: usize, mut emit: impl FnMut(u64)) {
-    for length in 1..=longest {
-        for run in tokens.windows(length) {
-            for mix in 0..FORMS.pow(length as u32) {
-                let forms = (0..).zip(run).map(|(place, forms)| forms[mix / FORMS.pow(place) % FORMS]);
-                emit(forms.fold(0, join));
+/// Adds every run of up to `longest` tokens, with each token in each of its `FORMS`.
+fn mixes<const FORMS: usize>(tokens: &[[u64; FORMS]], longest: usize, grams: &mut Vec<u64>) {
+    let mut shorter = grams.len();
+    grams.extend(tokens.as_flattened().iter().map(|&form| join(0, form)));
+    for length in 1..longest {
+        // Each run of this length, in each of its mixes, goes on with the token after it.
+        let mut run = std::mem::replace(&mut shorter, grams.len());
+        for forms in tokens.iter().skip(length) {
+            for _ in 0..FORMS.pow(length as u32) {
+                let start = grams[run];
+                grams.extend(forms.map(|form| join(start, form)));
+                run += 1;
             }
         }
     }
@@ -97,9 +106,7 @@ mod tests {
     use super::*;
 
     fn grams(text: &str, set: FeatureSet, keep_case: bool) -> Vec<u64> {
-        let mut found = Vec::new();
-        Grams::default().read(text, set, keep_case, |gram| found.push(gram));
-        found
+        Grams::default().read(text, set, keep_case).to_vec()
     }
 
     fn distinct(text: &str, set: FeatureSet) -> BTreeSet<u64> {

@@ -83,9 +83,9 @@ impl Recipe {
 
     /// A word of the question and the same word in an answer are on different sides, and so are different features.
     fn emit_grams(&self, text: &str, side: u64, scratch: &mut Scratch, emit: &mut impl FnMut(u32, f32)) {
-        scratch
-            .grams
-            .read(text, self.features, self.keep_case, |gram| emit(self.feature(grams::join(gram, side)), 1.0));
+        for &gram in scratch.grams.read(text, self.features, self.keep_case) {
+            emit(self.feature(grams::join(gram, side)), 1.0);
+        }
     }
 
     fn feature(&self, hash: u64) -> u32 {
@@ -93,11 +93,16 @@ impl Recipe {
     }
 }
 
+/// A word's places in all zones lie together, and so share a cache line.
+pub fn engine_feature(zone: Zone, bucket: usize) -> usize {
+    bucket * Zone::ALL.len() + zone as usize
+}
+
 /// The zones and scaling of [`crate::model::Base`], for one of `texts` that are averaged.
 fn emit_zones(features: &Features, texts: usize, emit: &mut impl FnMut(u32, f32)) {
     let value = features.value() / texts as f32;
     for zone in Zone::ALL {
         let buckets = features.zone(zone);
-        buckets.iter().for_each(|&bucket| emit(zone as u32 * BUCKETS as u32 + bucket, value));
+        buckets.iter().for_each(|&bucket| emit(engine_feature(zone, bucket as usize) as u32, value));
     }
 }

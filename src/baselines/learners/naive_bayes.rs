@@ -9,7 +9,7 @@ pub(super) fn fit(examples: &[Example], dimensions: usize) -> Linear {
         documents[label as usize] += 1;
         vector.iter().for_each(|term| counts[term.feature as usize][label as usize] += term.weight);
     }
-    Totals::new(counts.iter().copied(), documents).linear(counts.into_iter())
+    Totals::new(counts.iter().copied(), documents, false).linear(counts.into_iter())
 }
 
 /// What the weights need beside a feature's own counts, which are by class.
@@ -17,13 +17,18 @@ pub(super) fn fit(examples: &[Example], dimensions: usize) -> Linear {
 pub struct Totals {
     /// The sum over the vocabulary of each count plus one.
     smoothed: [f64; 2],
+    /// What a count in each class is worth.
+    shares: [f32; 2],
     prior: f32,
 }
 
 impl Totals {
-    pub fn new(counts: impl Iterator<Item = [f32; 2]>, documents: [u64; 2]) -> Self {
-        let [objective, subjective] = documents.map(|documents| documents.max(1) as f32);
-        let mut totals = Self { smoothed: [0.0; 2], prior: libm::logf(subjective / objective) };
+    /// To `balance` is to scale the larger class down to the documents of the smaller.
+    pub fn new(counts: impl Iterator<Item = [f32; 2]>, documents: [u64; 2], balance: bool) -> Self {
+        let documents = documents.map(|documents| documents.max(1) as f32);
+        let counted = if balance { [documents[0].min(documents[1]); 2] } else { documents };
+        let shares = [0, 1].map(|class| counted[class] / documents[class]);
+        let mut totals = Self { smoothed: [0.0; 2], shares, prior: libm::logf(counted[1] / counted[0]) };
         counts.for_each(|count| totals.add(count, 1.0));
         totals
     }
@@ -47,14 +52,15 @@ impl Totals {
 
     fn add(&mut self, count: [f32; 2], sign: f64) {
         let one = f32::from(is_seen(count));
-        self.smoothed = [0, 1].map(|class| self.smoothed[class] + sign * f64::from(count[class] + one));
+        self.smoothed =
+            [0, 1].map(|class| self.smoothed[class] + sign * f64::from(self.shares[class] * count[class] + one));
     }
 
     fn weight(&self, count: [f32; 2]) -> f32 {
         if !is_seen(count) {
             return 0.0;
         }
-        let likelihood = |class: usize| (count[class] + 1.0) / self.smoothed[class] as f32;
+        let likelihood = |class: usize| (self.shares[class] * count[class] + 1.0) / self.smoothed[class] as f32;
         libm::logf(likelihood(1) / likelihood(0))
     }
 }
@@ -85,10 +91,18 @@ mod tests {
     }
 
     #[test]
+    fn balancing_matches_an_equal_number_of_documents() {
+        let linear = |counts: [[f32; 2]; 2], documents, balance| {
+            super::Totals::new(counts.into_iter(), documents, balance).linear(counts.into_iter())
+        };
+        assert_eq!(linear([[8.0, 1.0], [4.0, 5.0]], [12, 3], true), linear([[2.0, 1.0], [1.0, 5.0]], [3, 3], false));
+    }
+
+    #[test]
     fn leaving_one_out_matches_counting_without_it() {
         let space = Space::of_rows(&[[2.0, 1.0, 4.0], [1.0, 0.0, 0.0], [0.0, 3.0, 0.0]]);
         let counts = [[0.0, 3.0], [3.0, 1.0], [0.0, 4.0]];
-        let totals = super::Totals::new(counts.into_iter(), [1, 1]);
+        let totals = super::Totals::new(counts.into_iter(), [1, 1], false);
         let without = Learner::NaiveBayes.fit(&space, &[(1, Subjective), (2, Objective)], &[]);
         let left_out = totals.score_left_out(&space.vectors[0], Subjective, |feature| counts[feature]);
         assert!((left_out - without.score(&space.vectors[0])).abs() < 1e-6);

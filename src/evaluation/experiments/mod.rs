@@ -134,8 +134,13 @@ fn some(labelled: &[Labelled], count: usize) -> Vec<Labelled> {
     shuffled_strata(labelled.iter().map(|labelled| labelled.1)).flat_map(part).map(|at| labelled[at]).collect()
 }
 
+/// A method that was left out has no outcomes, and so no change.
 fn change(first: &[Outcome], second: &[Outcome]) -> Cell {
-    Cell::Change(paired_difference(&[first], &[second]))
+    if first.is_empty() || second.is_empty() {
+        None.into()
+    } else {
+        Cell::Change(paired_difference(&[first], &[second]))
+    }
 }
 
 fn row(name: impl Into<Cell>, figures: impl IntoIterator<Item = impl Into<Cell>>) -> Vec<Cell> {

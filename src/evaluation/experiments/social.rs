@@ -1,21 +1,22 @@
 //! The four tables of the 2012 slides, all with Naive Bayes on the question.
 
 use clap::ValueEnum;
-use rayon::prelude::*;
 
-use super::{Study, change, co_train, cross_validate, row, score};
+use super::{Study, change, co_train, cross_validate, row};
 use crate::baselines::cotraining::{CoTraining, Corpus};
-use crate::baselines::features::{FeatureSet, Heuristic, Lexicon, Recipe, Space, Unit};
-use crate::baselines::labeller::{self, unanimous};
+use crate::baselines::features::{FeatureSet, Heuristic, Lexicon, Recipe, Unit};
 use crate::baselines::learners::{Labelled, Learner};
+use crate::baselines::{Method, MethodOptions, labeller};
 use crate::contract::Orientation::Subjective;
 use crate::contract::Signal::{self, AnswerNumber, Like, Poll, Source, Vote};
-use crate::contract::Signals;
 use crate::evaluation::document::{Cell, Plot, Section, Series};
 use crate::evaluation::{Confusion, Outcome, macro_f1};
+use crate::model::logit;
 use crate::settings::SignalSettings;
+use crate::training::Options;
 
 const BAYES: Learner = Learner::NaiveBayes;
+const NGRAMS: FeatureSet = FeatureSet::WordNgrams;
 
 /// The slides' co-training uses this many unlabelled threads.
 const CO_TRAINED: usize = 3000;
@@ -35,88 +36,75 @@ const SCORES: [&str; 4] = ["Precision", "Recall", "Macro-F1", "Change in macro-F
 
 struct Slides<'a> {
     study: &'a Study<'a>,
-    /// What the signals say of each thread of the archive, with its place.
-    archive: Vec<(usize, Signals)>,
+    options: Options,
 }
 
 /// A method's name and outcomes.
-type Method = (String, Vec<Outcome>);
+type Scored = (String, Vec<Outcome>);
 
 pub(super) fn sections(study: &Study, settings: &SignalSettings, lexicon: &Lexicon) -> Vec<Section> {
     // The slides ask for no least number of votes.
-    let settings = SignalSettings { min_votes: 1, ..settings.clone() };
-    let read = |at: usize| (at, study.threads[at].tally(&settings, |_| {}).signals(&settings));
-    let slides = Slides { study, archive: study.archive(usize::MAX).into_par_iter().map(read).collect() };
-    let space = |features| study.space(&BAYES.recipe(Unit::Question, features), usize::MAX);
-    let by_words = slides.methods(FeatureSet::Words, &space(FeatureSet::Words));
-    let ngrams = space(FeatureSet::WordNgrams);
-    let by_ngrams = slides.methods(FeatureSet::WordNgrams, &ngrams);
+    let signals = SignalSettings { min_votes: 1, ..settings.clone() };
+    let slides = Slides { study, options: Options { signals, ..Options::default() } };
+    let [by_words, by_ngrams] = [FeatureSet::Words, NGRAMS].map(|features| slides.methods(features));
     vec![
-        slides.signals(&by_ngrams, &settings),
+        slides.signals(&by_ngrams),
         words_and_ngrams(&by_words, &by_ngrams),
-        slides.amounts(&ngrams),
+        slides.amounts(),
         heuristics(study, lexicon),
     ]
 }
 
 impl Slides<'_> {
-    /// The labels that a mix gives in the first `percent` of the archive.
-    fn labels(&self, mix: &[Signal], percent: usize) -> Vec<Labelled> {
-        let part = &self.archive[..self.archive.len() * percent / 100];
-        part.iter().filter_map(|(at, signals)| Some((*at, unanimous(mix, signals)?))).collect()
-    }
-
-    /// It learns from no labelled thread. The folds only put its outcomes in the same order as the others'.
-    fn taught(&self, space: &Space, mix: &[Signal], percent: usize) -> Vec<Outcome> {
-        let linear = BAYES.fit(space, &self.labels(mix, percent), &[]);
-        cross_validate(&self.study.labelled, |_, held_out| vec![score(&linear, space, held_out)]).remove(0)
+    /// What `train --signals` makes of the first `percent` of the archive. Nothing, if the mix finds only one class.
+    fn taught(&self, features: FeatureSet, mix: &[Signal], percent: usize, balance: bool) -> Option<Vec<Outcome>> {
+        let (labelled, archive) = self.study.threads.split_at(self.study.labelled.len());
+        let (method, signals, balance) = (Some(Method::NaiveBayes), Some(mix.to_vec()), Some(balance));
+        let method = MethodOptions { method, features, signals, balance, ..MethodOptions::default() };
+        let classifier = method.fit(&archive[..archive.len() * percent / 100], &self.options);
+        let classifier = classifier.map_err(|error| eprintln!("{} is left out: {error}", labeller::name(mix))).ok()?;
+        let predictions = classifier.predict(labelled, &self.options.signals);
+        // The folds only put the outcomes in the same order as the other methods'.
+        let scores =
+            |held_out: &[Labelled]| held_out.iter().map(|one| logit(predictions[one.0].question) as f32).collect();
+        cross_validate(&self.study.labelled, |_, held_out| vec![scores(held_out)]).pop()
     }
 
     /// Supervised, CoCQA, and then each mix.
-    fn methods(&self, features: FeatureSet, questions: &Space) -> Vec<Method> {
-        let answers = self.study.space(&BAYES.recipe(Unit::BestAns, features), CO_TRAINED);
-        let unlabelled = &self.study.archive(CO_TRAINED);
+    fn methods(&self, features: FeatureSet) -> Vec<Scored> {
+        let space = |unit| self.study.space(&BAYES.recipe(unit, features), CO_TRAINED);
+        let (questions, answers, unlabelled) =
+            (space(Unit::Question), space(Unit::BestAns), self.study.archive(CO_TRAINED));
         let mut co_trained = cross_validate(&self.study.labelled, |labelled, held_out| {
-            co_train(
-                &CoTraining::PAPER,
-                BAYES,
-                &Corpus { views: [questions, &answers], labelled, unlabelled },
-                held_out,
-            )
-            .into()
+            let corpus = Corpus { views: [&questions, &answers], labelled, unlabelled: &unlabelled };
+            co_train(&CoTraining::PAPER, BAYES, &corpus, held_out).into()
         });
-        let first = [
-            ("Supervised".into(), self.study.supervised(BAYES, questions, &[])),
-            ("CoCQA".into(), co_trained.remove(0)),
-        ];
-        first.into_iter().chain(MIXES.map(|mix| (labeller::name(mix), self.taught(questions, mix, 100)))).collect()
+        let supervised = self.study.supervised(BAYES, &questions, &[]);
+        let mixes = MIXES.map(|mix| (labeller::name(mix), self.taught(features, mix, 100, true).unwrap_or_default()));
+        [("Supervised".into(), supervised), ("CoCQA".into(), co_trained.remove(0))].into_iter().chain(mixes).collect()
     }
 
-    fn signals(&self, methods: &[Method], settings: &SignalSettings) -> Section {
+    fn signals(&self, methods: &[Scored]) -> Section {
         let mut section = compare("2012 Table 1: signals", "Method", methods);
-        section.columns.extend(["Threads labelled".into(), "Share subjective".into()]);
-        let taught = MIXES.map(|mix| {
-            let labels = self.labels(mix, 100);
-            let subjective = labels.iter().filter(|labelled| labelled.1 == Subjective).count();
-            [Cell::from(labels.len()), crate::evaluation::metrics::share(subjective, labels.len()).into()]
-        });
-        let cells = std::iter::repeat_n(["".into(), "".into()], 2).chain(taught);
+        section.columns.extend(["Unbalanced precision".into(), "Unbalanced macro-F1".into()]);
+        let unbalanced = MIXES.map(|mix| self.taught(NGRAMS, mix, 100, false).unwrap_or_default());
+        let unbalanced = unbalanced.map(|outcomes| [precision(&outcomes), f1(&outcomes)].map(Cell::from));
+        let cells = std::iter::repeat_n(["".into(), "".into()], 2).chain(unbalanced);
         section.rows.iter_mut().zip(cells).for_each(|(row, cells)| row.extend(cells));
-        let SignalSettings { alpha, beta, gamma, theta, .. } = settings;
+        let SignalSettings { alpha, beta, gamma, theta, .. } = self.options.signals;
         section.note(format!(
-            "Word n-grams, with α = {alpha}, β = {beta}, γ = {gamma} and θ = {theta}. \
-             Precision and recall are those of the subjective class."
+            "Word n-grams, with α = {alpha}, β = {beta}, γ = {gamma} and θ = {theta}. Precision and recall are those \
+             of the subjective class. The classes that signals label count equally, except in the last two columns."
         ))
     }
 
-    fn amounts(&self, space: &Space) -> Section {
+    fn amounts(&self) -> Section {
         const PERCENTS: [usize; 4] = [20, 40, 90, 100];
-        let runs =
-            MIXES[4..].iter().map(|mix| (labeller::name(mix), PERCENTS.map(|part| self.taught(space, mix, part))));
-        let runs: Vec<_> = runs.collect();
+        let runs = |mix| PERCENTS.map(|percent| self.taught(NGRAMS, mix, percent, true).unwrap_or_default());
+        let runs: Vec<_> = MIXES[4..].iter().map(|mix| (labeller::name(mix), runs(mix))).collect();
         let rows = runs.iter().flat_map(|(name, runs)| {
             let precisions = row(format!("{name}, precision"), runs.iter().map(|run| precision(run)));
-            [precisions, row(format!("{name}, macro-F1"), runs.iter().map(|run| macro_f1(run)))]
+            [precisions, row(format!("{name}, macro-F1"), runs.iter().map(|run| f1(run)))]
         });
         let lines = runs.iter().map(|(name, runs)| {
             Series::new(name, PERCENTS.iter().zip(runs).filter_map(|(&part, run)| Some((part as f64, precision(run)?))))
@@ -128,9 +116,9 @@ impl Slides<'_> {
     }
 }
 
-fn words_and_ngrams(words: &[Method], ngrams: &[Method]) -> Section {
+fn words_and_ngrams(words: &[Scored], ngrams: &[Scored]) -> Section {
     let rows = words.iter().zip(ngrams).map(|((name, words), (_, ngrams))| {
-        let figures = [precision(words), precision(ngrams), Some(macro_f1(words)), Some(macro_f1(ngrams))];
+        let figures = [precision(words), precision(ngrams), f1(words), f1(ngrams)];
         row(name.as_str(), figures.map(Cell::from).into_iter().chain([change(ngrams, words)]))
     });
     let columns = ["Method", "Word precision", "N-gram precision", "Word macro-F1", "N-gram macro-F1", SCORES[3]];
@@ -143,18 +131,18 @@ fn heuristics(study: &Study, lexicon: &Lexicon) -> Section {
         let recipe = Recipe { heuristics, lexicon, ..BAYES.recipe(Unit::Question, features) };
         (name.to_owned(), study.supervised(BAYES, &study.space(&recipe, 0), &[]))
     };
-    let (all, ngrams) = (Heuristic::value_variants(), FeatureSet::WordNgrams);
-    let mut methods = vec![run("n-grams", ngrams, &[])];
-    methods.extend(all.iter().map(|&one| run(&format!("+ {one}"), ngrams, &[one])));
-    methods.extend([run("heuristics alone", FeatureSet::None, all), run("+ all heuristics", ngrams, all)]);
+    let all = Heuristic::value_variants();
+    let mut methods = vec![run("n-grams", NGRAMS, &[])];
+    methods.extend(all.iter().map(|&one| run(&format!("+ {one}"), NGRAMS, &[one])));
+    methods.extend([run("heuristics alone", FeatureSet::None, all), run("+ all heuristics", NGRAMS, all)]);
     compare("2012 Table 4: heuristic features", "Features", &methods).note("Supervised.")
 }
 
 /// Each method beside the first.
-fn compare(title: &str, first_column: &str, methods: &[Method]) -> Section {
+fn compare(title: &str, first_column: &str, methods: &[Scored]) -> Section {
     let rows = methods.iter().map(|(name, outcomes)| {
         let class = Confusion::of(outcomes).class(Subjective);
-        let figures = [class.precision, class.recall, Some(macro_f1(outcomes))].map(Cell::from);
+        let figures = [class.precision, class.recall, f1(outcomes)].map(Cell::from);
         row(name.as_str(), figures.into_iter().chain([change(outcomes, &methods[0].1)]))
     });
     Section::new(title, [first_column].into_iter().chain(SCORES), rows)
@@ -162,4 +150,9 @@ fn compare(title: &str, first_column: &str, methods: &[Method]) -> Section {
 
 fn precision(outcomes: &[Outcome]) -> Option<f64> {
     Confusion::of(outcomes).class(Subjective).precision
+}
+
+/// Nothing, for a mix that was left out.
+fn f1(outcomes: &[Outcome]) -> Option<f64> {
+    (!outcomes.is_empty()).then(|| macro_f1(outcomes))
 }
