@@ -21,7 +21,7 @@ impl Outcome {
 
 /// Threads by label, and then by prediction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Confusion([[usize; 2]; 2]);
+pub struct Confusion(pub(super) [[usize; 2]; 2]);
 
 /// A score with nothing to divide by is absent.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -35,11 +35,9 @@ pub struct ClassScores {
 
 impl Confusion {
     pub fn of(outcomes: &[Outcome]) -> Self {
-        outcomes.iter().map(|outcome| (outcome.label, outcome.predicted())).collect()
-    }
-
-    pub fn add(&mut self, label: Orientation, predicted: Orientation) {
-        self.0[label as usize][predicted as usize] += 1;
+        let mut counts = [[0; 2]; 2];
+        outcomes.iter().for_each(|outcome| counts[outcome.label as usize][outcome.predicted() as usize] += 1);
+        Self(counts)
     }
 
     pub fn class(&self, class: Orientation) -> ClassScores {
@@ -60,14 +58,6 @@ impl Confusion {
             [Some(objective), Some(subjective)] => f64::midpoint(objective, subjective),
             [objective, subjective] => objective.or(subjective).unwrap_or(0.0),
         }
-    }
-}
-
-impl FromIterator<(Orientation, Orientation)> for Confusion {
-    fn from_iter<I: IntoIterator<Item = (Orientation, Orientation)>>(labels_and_predictions: I) -> Self {
-        let mut confusion = Self::default();
-        labels_and_predictions.into_iter().for_each(|(label, predicted)| confusion.add(label, predicted));
-        confusion
     }
 }
 

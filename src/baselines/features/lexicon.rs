@@ -35,7 +35,9 @@ impl Lexicon {
     fn load(path: &Path) -> Result<Self> {
         let mut lexicon = Self::default();
         for (number, line) in (1..).zip(Input::open(path, &BadLines::default())?.reader.lines()) {
-            let added = line.map_err(Into::into).and_then(|line| lexicon.add_line(&line.to_lowercase()));
+            let added = line
+                .map_err(Into::into)
+                .and_then(|line| line.to_lowercase().split('\r').try_for_each(|entry| lexicon.add_line(entry)));
             added.with_context(|| format!("{}:{number}", path.display()))?;
         }
         ensure!(!lexicon.0.is_empty(), "{} holds no clues", path.display());
@@ -104,7 +106,7 @@ mod tests {
     fn mpqa_entries_match_by_form_and_part_of_speech() {
         let lexicon = load(
             "\u{feff}type=strongsubj len=1 word1=praise pos1=verb stemmed1=y stray priorpolarity=positive\r\n\n\
-             type=weaksubj len=1 word1=odd pos1=anypos stemmed1=n\nSplendid\n",
+             type=weaksubj len=1 word1=odd pos1=anypos stemmed1=n\rSplendid\n",
         )
         .unwrap();
         assert!(["praise", "praises", "praised", "praising"].iter().all(|word| lexicon.has(word, Some(UPOS::VERB))));
