@@ -202,7 +202,7 @@ impl Rival {
     fn settings(&self) -> Result<Settings> {
         let mut cli = Cli::try_parse()?;
         cli.set.extend(self.set.iter().cloned());
-        Ok(cli.context()?.settings)
+        cli.settings()
     }
 }
 

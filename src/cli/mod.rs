@@ -103,10 +103,14 @@ pub fn main() -> ExitCode {
 }
 
 impl Cli {
-    fn context(&self) -> Result<Context> {
+    fn settings(&self) -> Result<Settings> {
         let mut flags: Vec<_> = self.set.iter().map(|(key, value)| (key.as_str(), value.clone())).collect();
         flags.extend(self.brokers.clone().map(|brokers| ("kafka.brokers", brokers)));
-        let settings = Settings::load(self.config.as_deref(), &flags)?;
+        Settings::load(self.config.as_deref(), &flags)
+    }
+
+    fn context(&self) -> Result<Context> {
+        let settings = self.settings()?;
         if !matches!(self.command, Command::Demo(_)) {
             crate::telemetry::start_logs(&settings.log)?;
         }
