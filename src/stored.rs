@@ -1,5 +1,6 @@
 //! The versioned envelopes of everything that askroute stores.
 
+use std::cell::RefCell;
 use std::io::{Read, Write};
 use std::path::Path;
 
@@ -79,9 +80,11 @@ pub struct RecordFormat {
 
 impl RecordFormat {
     pub fn encode(&self, value: &impl Serialize) -> Result<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(128);
-        bytes.push(self.version);
-        Ok(postcard::to_extend(value, bytes)?)
+        // Growing a new vector byte by byte costs several times as much as one copy.
+        thread_local!(static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; 16 * 1024]));
+        let record = (self.version, value);
+        let quick = SCRATCH.with_borrow_mut(|scratch| postcard::to_slice(&record, scratch).map(|bytes| bytes.to_vec()));
+        Ok(quick.or_else(|_| postcard::to_stdvec(&record))?)
     }
 
     pub fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {

@@ -28,8 +28,7 @@ impl Engine<'_> {
         if thread.summary.life == Life::Deleted {
             self.erase(thread)?;
         } else {
-            let gist = self.gist(thread);
-            thread.lesson_is_stale |= gist != before.gist || (edit.rewrote_text && gist.is_some());
+            self.outdate_lesson(thread, before.gist, &edit);
         }
         let Some(decision) = self.revise(thread, &before, at) else { return Ok(()) };
         let summary = &mut thread.summary;

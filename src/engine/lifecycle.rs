@@ -58,7 +58,7 @@ impl Engine<'_> {
     /// Retracts a deleted thread's lesson and drops its text.
     pub(super) fn erase(&mut self, thread: &mut Thread) -> Result<()> {
         thread.summary.label = Default::default();
-        thread.lesson_is_stale = true;
+        thread.stale.get_or_insert_default();
         self.teach(thread)?;
         self.strip(thread)
     }

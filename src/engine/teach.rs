@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 
+use super::merge::Edit;
 use super::parts::{Part, Phase, Question};
 use super::{Engine, Output, Thread};
 use crate::contract::{Orientation, Signals};
 use crate::learning::{Bag, Lesson, Update};
+use crate::text::{Bucket, Features, Zone};
 
 const ANSWERS_IN_LESSON: usize = 3;
 
@@ -13,7 +15,7 @@ const ANSWERS_IN_LESSON: usize = 3;
 const MANY_ANSWERS: u32 = 64;
 
 /// What a lesson depends on, besides text. While this holds, a like does not replace the lesson.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Gist {
     label: Option<Orientation>,
     assessment: Option<f32>,
@@ -21,7 +23,25 @@ pub(super) struct Gist {
     signals: Signals,
 }
 
+/// A lesson that is out of date, and which of its texts must be read again.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Stale {
+    question: bool,
+    answers: bool,
+}
+
 impl Engine<'_> {
+    /// Notes whether a change has outdated the lesson.
+    pub(super) fn outdate_lesson(&self, thread: &mut Thread, before: Option<Gist>, edit: &Edit) {
+        let after = self.gist(thread);
+        if before != after || (edit.rewrote_text && after.is_some()) {
+            let same_answers = before.zip(after).is_some_and(|(before, after)| before.answers == after.answers);
+            let stale = thread.stale.get_or_insert_default();
+            stale.question |= before.is_none() || edit.question.is_some();
+            stale.answers |= !same_answers || edit.rewrote_text;
+        }
+    }
+
     /// Nothing unless the thread has something to teach.
     pub(super) fn gist(&self, thread: &Thread) -> Option<Gist> {
         let is_ripe = thread.summary.phase() == Phase::Settled || thread.label().is_some();
@@ -36,11 +56,9 @@ impl Engine<'_> {
 
     /// Teaches, replaces or retracts the lesson if the thread has changed. One call covers any number of events.
     pub fn teach(&mut self, thread: &mut Thread) -> Result<()> {
-        if !std::mem::take(&mut thread.lesson_is_stale) {
-            return Ok(());
-        }
+        let Some(stale) = thread.stale.take() else { return Ok(()) };
         let old = thread.summary.has_lesson.then(|| self.parts.load(&thread.id, Part::Lesson)).transpose()?;
-        let new = self.lesson(thread)?;
+        let new = self.lesson(thread, old.as_ref(), stale)?;
         if old == new {
             return Ok(());
         }
@@ -53,21 +71,41 @@ impl Engine<'_> {
         Ok(())
     }
 
-    fn lesson(&mut self, thread: &Thread) -> Result<Option<Lesson>> {
+    fn lesson(&mut self, thread: &Thread, old: Option<&Lesson>, stale: Stale) -> Result<Option<Lesson>> {
         let (Some(_), Some(evidence), Some(published)) =
             (self.gist(thread), thread.evidence(), thread.summary.published)
         else {
             return Ok(None);
         };
+        let question = match old {
+            Some(old) if !stale.question => old.question.clone(),
+            _ => self.question_bag(thread)?,
+        };
+        let answers = match old {
+            Some(old) if !stale.answers => old.answers.clone(),
+            _ => self.answers_bag(thread)?,
+        };
+        let (thread, label) = (thread.id.clone(), thread.label());
+        Ok(Some(Lesson { thread, question, answers, evidence, label, first_p: published.first_p }))
+    }
+
+    fn question_bag(&mut self, thread: &Thread) -> Result<Bag> {
         let question: Question = self.parts.load(&thread.id, Part::Question)?;
-        let features = self.features.read_question(question.title.text(), &question.plain_body().text);
-        let question = Bag::new(features.buckets().collect());
-        let mut answers = Vec::new();
+        let mut buckets = Vec::new();
+        collect(self.features.read_question(question.title.text(), &question.plain_body().text), &mut buckets);
+        Ok(Bag::new(buckets))
+    }
+
+    fn answers_bag(&mut self, thread: &Thread) -> Result<Bag> {
+        let mut buckets = Vec::new();
         for id in thread.standings.earliest(ANSWERS_IN_LESSON) {
             let text = self.answer_text(thread, id, &thread.answers[id])?;
-            answers.extend(self.features.read_answer(&text.plain_body().text).buckets());
+            collect(self.features.read_answer(&text.plain_body().text), &mut buckets);
         }
-        let (thread, label) = (thread.id.clone(), thread.label());
-        Ok(Some(Lesson { thread, question, answers: Bag::new(answers), evidence, label, first_p: published.first_p }))
+        Ok(Bag::new(buckets))
     }
+}
+
+fn collect(features: &Features, buckets: &mut Vec<Bucket>) {
+    Zone::ALL.into_iter().for_each(|zone| buckets.extend_from_slice(features.zone(zone)));
 }

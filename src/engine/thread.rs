@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use foldhash::HashMap;
 
 use super::parts::{self, Answer, Key, Part, Parts, Phase, Summary};
+use super::teach::Stale;
 use crate::contract::{Id, Orientation, Time};
 use crate::model::{AnswerScores, Evidence};
 use crate::signals::{Ballot, Standings};
@@ -20,7 +21,7 @@ pub struct Thread {
     /// The summary as it was last stored.
     pub(super) stored: Option<Summary>,
     pub(super) changed_answers: Vec<Id>,
-    pub(super) lesson_is_stale: bool,
+    pub(super) stale: Option<Stale>,
 }
 
 impl Thread {
@@ -35,7 +36,7 @@ impl Thread {
             seen_at: Time::default(),
             stored: None,
             changed_answers: Vec::new(),
-            lesson_is_stale: false,
+            stale: None,
         }
     }
 

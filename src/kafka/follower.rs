@@ -40,6 +40,9 @@ fn follow(log: &LessonLog, cluster: &Cluster, shared: &Shared, pulse: &Pulse) ->
                 paused = fold.read().learner().is_paused(),
                 "read the cluster's model"
             );
+            if !settings.learning.enabled && !fold.read().learner().is_paused() {
+                warn!("learning.enabled is false, but this cluster already has a model: run `askroute model pause`");
+            }
             fold
         }
     };

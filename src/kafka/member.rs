@@ -16,7 +16,8 @@ use super::client::{Logger, OrFault, Place, check_poll_error};
 use super::{Cluster, records};
 use crate::runtime::{Fault, Incoming};
 
-const MAX_BATCH_BYTES: usize = 8 << 20;
+/// Larger batches fall out of the processor's cache, which costs more than the commits that they save.
+const MAX_BATCH_BYTES: usize = 2 << 20;
 
 pub(super) struct Member {
     pub consumer: BaseConsumer<Rebalances>,

@@ -12,12 +12,12 @@ use rdkafka::{ClientConfig, ClientContext, Message};
 
 use super::client::{Logger, OrFault, millis};
 use super::{Cluster, records};
-use crate::contract::{Change, Event};
+use crate::contract::Event;
 use crate::runtime::{Fault, Headers, Outgoing};
 
 pub struct Publisher {
     pub(super) producer: BaseProducer<Receipts>,
-    inputs: Vec<String>,
+    input: String,
     timeout: Duration,
 }
 
@@ -79,15 +79,14 @@ impl Publisher {
         let ends = (0..tracked).map(|_| AtomicI64::new(0)).collect();
         let receipts = Receipts { logger: Logger::default(), ends, failure: Mutex::new(None) };
         let producer = config.create_with_context(receipts).or_fault("cannot make a producer")?;
-        Ok(Self { producer, inputs: cluster.topics.inputs.clone(), timeout })
+        Ok(Self { producer, input: cluster.topics.inputs[0].clone(), timeout })
     }
 
-    /// Queues an event: an answer for the last input topic, and anything else for the first.
+    /// Queues an event for the first input topic. One topic keeps the events of a thread in order.
     pub fn publish(&self, event: &Event) -> Result<(), Fault> {
-        let topic = &self.inputs[if matches!(event.change, Change::Answer(_)) { self.inputs.len() - 1 } else { 0 }];
         let (key, value) =
             (Some(event.question_id.as_str().into()), Some(serde_json::to_vec(event).map_err(anyhow::Error::from)?));
-        self.send(topic, Partition::ByKey, &Outgoing { key, value, headers: Headers::new() })
+        self.send(&self.input, Partition::ByKey, &Outgoing { key, value, headers: Headers::new() })
     }
 
     /// Waits for room in the queue if the brokers are slow.

@@ -33,6 +33,7 @@ pub struct Topics {
     pub snapshots: String,
     pub(super) partitions: u32,
     retention: Duration,
+    segment: Duration,
 }
 
 /// What the brokers say about the topics.
@@ -69,6 +70,7 @@ impl Topics {
             snapshots: name(&settings.snapshots),
             partitions: settings.partitions.into(),
             retention: settings.retention,
+            segment: settings.segment(),
         };
         let mut seen = BTreeSet::new();
         for name in topics.all() {
@@ -112,8 +114,7 @@ impl Topics {
 
     fn wanted_config(&self, topic: &str) -> Vec<(&'static str, String)> {
         let retention = millis(self.retention);
-        // Retention and compaction act only on closed segments.
-        let mut config = vec![("segment.ms", millis((self.retention / 7).max(Duration::from_secs(1))))];
+        let mut config = vec![("segment.ms", millis(self.segment))];
         if topic == self.changelog {
             config.extend([("cleanup.policy", "compact".into()), ("max.compaction.lag.ms", retention)]);
             config.push(("segment.bytes", (128 << 20).to_string()));

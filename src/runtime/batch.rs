@@ -6,7 +6,7 @@ use anyhow::Result;
 use parking_lot::RwLock;
 
 use super::home::Turn;
-use super::tenancy::Tenancy;
+use super::tenancy::{NUDGE, Tenancy};
 use super::{Assignment, Entry, Fold, Headers, Incoming, Outbox, Outgoing, Topic, header};
 use crate::contract::{Decoded, Id, Refusal, Route, Time, decode};
 use crate::engine::{Outcome, Output, Phase};
@@ -67,9 +67,14 @@ impl Batch<'_> {
 
     pub fn finish(&mut self, homes: &mut BTreeMap<u32, Tenancy>) -> Result<()> {
         for (&home, tenancy) in homes {
-            for (key, value) in self.turn(home, None, |turn| tenancy.home.finish(turn))? {
-                tenancy.note_change(value.is_none());
-                self.send(Topic::Changelog, home, Outgoing { key: Some(key.bytes), value, headers: Headers::new() });
+            let changes = self.turn(home, None, |turn| tenancy.home.finish(turn))?;
+            let mut changes: Vec<_> = changes.into_iter().map(|(key, value)| (key.bytes, value)).collect();
+            if changes.is_empty() && tenancy.needs_nudge(self.now, self.settings.topics.segment()) {
+                changes.push((NUDGE.into(), None));
+            }
+            for (key, value) in changes {
+                tenancy.note_change(value.is_none(), self.now);
+                self.send(Topic::Changelog, home, Outgoing { key: Some(key), value, headers: Headers::new() });
             }
         }
         Ok(())

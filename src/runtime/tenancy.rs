@@ -18,10 +18,15 @@ const SAVE_DELETIONS_AFTER: Duration = Duration::from_millis(500);
 /// Shows that an idle copy is still current.
 const SAVE_ANYWAY_AFTER: Duration = Duration::from_secs(600);
 
+/// The key of a changelog record that means nothing. A broker closes a segment only when a record arrives, so without
+/// one an idle partition would keep erased text for ever.
+pub const NUDGE: &[u8] = b"\0\0";
+
 pub struct Tenancy {
     pub home: Home,
     pub saved: Checkpoint,
     save_after: Duration,
+    written_at: Option<Time>,
     /// Last, so that the store is closed before the next worker opens it.
     lease: Lease,
 }
@@ -60,10 +65,19 @@ impl Tenancy {
                 (Checkpoint { origin: changelog.origin.clone(), offset: 0, at: now }, lease.open()?)
             }
         };
-        Ok(Self { home: Home::new(store), saved, save_after: SAVE_ANYWAY_AFTER, lease })
+        Ok(Self { home: Home::new(store), saved, save_after: SAVE_ANYWAY_AFTER, written_at: None, lease })
     }
 
-    pub fn note_change(&mut self, is_deletion: bool) {
+    pub fn restore(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
+        if key == NUDGE { Ok(()) } else { self.home.restore(key, value) }
+    }
+
+    pub fn needs_nudge(&self, now: Time, segment: Duration) -> bool {
+        self.written_at.map_or(self.saved.offset > 0, |at| now.since(at) > segment)
+    }
+
+    pub fn note_change(&mut self, is_deletion: bool, now: Time) {
+        self.written_at = Some(now);
         self.save_after = self.save_after.min(if is_deletion { SAVE_DELETIONS_AFTER } else { SAVE_CHANGES_AFTER });
     }
 

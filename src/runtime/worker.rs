@@ -164,7 +164,7 @@ impl<L: Log> Worker<L> {
         // An interrupted restore is not saved, but its rows may stay: reading the same records again ends alike.
         self.log.restore(&from, &mut |home, key, value| {
             records += 1;
-            self.homes.get_mut(&home).context("a record of another home was restored")?.home.restore(key, value)
+            self.homes.get_mut(&home).context("a record of another home was restored")?.restore(key, value)
         })?;
         self.save_all()?;
         for tenancy in self.homes.values_mut() {

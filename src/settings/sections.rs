@@ -56,6 +56,13 @@ pub struct TopicSettings {
     pub retention: Duration,
 }
 
+impl TopicSettings {
+    /// How long a segment stays open. Retention and compaction act only on closed ones.
+    pub fn segment(&self) -> Duration {
+        (self.retention / 7).max(Duration::from_secs(1))
+    }
+}
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct RoutingSettings {
     pub threshold: f64,

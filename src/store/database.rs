@@ -102,9 +102,10 @@ impl Store {
     }
 
     pub fn write(&self, key: &Key, value: Option<&[u8]>) -> Result<()> {
+        // An update overwrites in place, where REPLACE would delete and insert.
         let mut statement = self.connection.prepare_cached(match (key.is_large, value) {
-            (false, Some(_)) => "REPLACE INTO small VALUES (?, ?, ?)",
-            (true, Some(_)) => "REPLACE INTO large VALUES (?, ?, ?)",
+            (false, Some(_)) => "INSERT INTO small VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?2, crc = ?3",
+            (true, Some(_)) => "INSERT INTO large VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?2, crc = ?3",
             (false, None) => "DELETE FROM small WHERE key = ?",
             (true, None) => "DELETE FROM large WHERE key = ?",
         })?;
@@ -117,9 +118,11 @@ impl Store {
 
     /// The time may be earlier than the thread's last event: the timer then fires early and is set again.
     pub fn set_timer(&self, thread: &Id, timer: Option<(Phase, Time)>) -> Result<()> {
+        const SET: &str = "INSERT INTO timers VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET phase = ?2, since = ?3";
         match timer {
-            Some((phase, since)) => (self.connection.prepare_cached("REPLACE INTO timers VALUES (?, ?, ?)")?)
-                .execute(params![thread.as_str(), phase as u8, since.millis()])?,
+            Some((phase, since)) => {
+                (self.connection.prepare_cached(SET)?).execute(params![thread.as_str(), phase as u8, since.millis()])?
+            }
             None => {
                 self.connection.prepare_cached("DELETE FROM timers WHERE thread = ?")?.execute([thread.as_str()])?
             }

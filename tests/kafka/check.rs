@@ -1,7 +1,7 @@
 //! `askroute check` on a deployment.
 
-use crate::routing::{OPINION, question};
 use crate::support::Platform;
+use crate::traffic::{OPINION, question};
 
 #[track_caller]
 fn assert_check(platform: &Platform, flags: &[&str], code: i32, phrases: &[&str]) {

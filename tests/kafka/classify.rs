@@ -5,8 +5,8 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use crate::routing::{FACT, OPINION, question};
 use crate::support::{Instance, Platform, eventually};
+use crate::traffic::{FACT, OPINION, question};
 
 fn post(daemon: &Instance, query: &str, body: impl ToString) -> (u16, Value) {
     let (status, reply) = daemon.request("POST", &format!("/v1/classify{query}"), &body.to_string());

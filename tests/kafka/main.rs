@@ -7,6 +7,7 @@ mod check;
 mod classify;
 mod clients;
 mod delivery;
+mod demo;
 mod input;
 mod model;
 mod restore;

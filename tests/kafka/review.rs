@@ -3,8 +3,8 @@
 use rdkafka::producer::BaseRecord;
 use serde_json::Value;
 
-use crate::routing::{FACT, OPINION, question};
 use crate::support::{Broker, Platform, wait_until};
+use crate::traffic::{FACT, OPINION, question};
 
 /// Every question is uncertain, and every change of probability is a revision.
 const REVIEW_ALL: [&str; 2] = ["routing.uncertain_band=1", "routing.step=0"];
