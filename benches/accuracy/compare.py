@@ -105,9 +105,9 @@ def askroute(binary: Path, train: list[Thread], test: list[Thread], folder: Path
     return {"askroute": classify(), "askroute --with-answers": classify("--with-answers")}
 
 
-def cross_validate(method: Method, threads: list[Thread], extra: list[Thread]) -> dict[str, Any]:
+def cross_validate(method: Method, threads: list[Thread], extra: list[Thread]) -> dict[str, np.ndarray]:
     folds = np.array([zlib.crc32(thread["words"].encode()) % FOLDS for thread in threads])
-    scores: dict[str, Any] = {}
+    scores: dict[str, np.ndarray] = {}
     for fold in range(FOLDS):
         train, test = ([threads[at] for at in np.flatnonzero(chosen)] for chosen in (folds != fold, folds == fold))
         with tempfile.TemporaryDirectory() as folder:
@@ -117,12 +117,12 @@ def cross_validate(method: Method, threads: list[Thread], extra: list[Thread]) -
     return scores
 
 
-def calibration_error(labels: Any, scores: Any) -> float:
+def calibration_error(labels: np.ndarray, scores: np.ndarray) -> float:
     bins = np.clip((scores * 10).astype(int), 0, 9)
     return float(np.abs(np.bincount(bins, scores - labels)).sum() / len(labels))
 
 
-def print_table(title: str, threads: list[Thread], results: dict[str, Any]) -> None:
+def print_table(title: str, threads: list[Thread], results: dict[str, np.ndarray]) -> None:
     labels, sets = (np.array([thread[key] for thread in threads]) for key in ("subjective", "set"))
     print(f"\n| {title} | {' | '.join(SETS)} | Mean | stackexchange and reddit | Calibration error |")
     print("|---" * (len(SETS) + 4) + "|")
@@ -141,7 +141,7 @@ def main() -> None:
     threads = read_sets(arguments.data)
     methods: list[Method] = [fasttext, tf_idf, partial(askroute, arguments.askroute)]
     for title, extra in ("Labelled sets only", []), ("With the model-labelled archives", read_archives(arguments.data)):
-        results: dict[str, Any] = {}
+        results: dict[str, np.ndarray] = {}
         for method in methods:
             results |= cross_validate(method, threads, extra)
         print_table(title, threads, results)

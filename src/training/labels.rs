@@ -41,7 +41,7 @@ impl Labels {
         let has = |name: &str| columns.iter().any(|column| column == name.as_bytes());
         ensure!(
             has("id") && (has("label") || has("p_subjective")),
-            "{} must be a CSV or TSV table with the columns `id` and either `label` or `p_subjective`",
+            "the first line of {} must name the columns `id` and either `label` or `p_subjective`, as CSV or TSV",
             input.reporter.name
         );
         for record in table.byte_records() {

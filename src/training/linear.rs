@@ -50,12 +50,13 @@ impl Linear {
     }
 
     /// The likeliest weights for these examples, under a prior that is centred on the present ones.
-    pub fn fitted(&self, examples: &[Example]) -> Self {
-        self.fitted_for(EPOCHS, examples)
+    /// `freedom` multiplies that prior's variance.
+    pub fn fitted(&self, examples: &[Example], freedom: f32) -> Self {
+        self.fitted_for(EPOCHS, examples, freedom)
     }
 
-    fn fitted_for(&self, epochs: usize, examples: &[Example]) -> Self {
-        let (mut model, variances) = (Self::blank(), variances(examples));
+    fn fitted_for(&self, epochs: usize, examples: &[Example], freedom: f32) -> Self {
+        let (mut model, variances) = (Self::blank(), variances(examples, freedom));
         let reaches = Vec::from_iter(examples.iter().map(|example| model.reach(example.text, &variances)));
         model.weights.copy_from_slice(&self.weights);
         model.bias = self.bias;
@@ -96,7 +97,7 @@ impl Linear {
 }
 
 /// By bucket: larger where the classes use it at different rates, and where it is rare.
-fn variances(examples: &[Example]) -> Vec<f32> {
+fn variances(examples: &[Example], freedom: f32) -> Vec<f32> {
     let (mut counts, mut totals) = (vec![[0.0_f32; 2]; BUCKETS], [1.0_f32; 2]);
     for &Example { text, target } in examples {
         let add = |pair: &mut [f32; 2]| *pair = [pair[0] + (1.0 - target), pair[1] + target];
@@ -108,7 +109,7 @@ fn variances(examples: &[Example]) -> Vec<f32> {
         let rate = |class: usize| count[class] * all / totals[class] + 2.0;
         let telling = 1.0 + libm::logf(rate(1) / rate(0)).abs();
         let rarity = 1.0 + libm::logf(all / (count[0] + count[1] + 1.0)).max(0.0);
-        telling * telling * rarity / 5.0
+        freedom * telling * telling * rarity / 5.0
     };
     counts.into_iter().map(|count| if count == [0.0; 2] { 0.0 } else { variance(count) }).collect()
 }
@@ -135,7 +136,7 @@ mod tests {
     #[test]
     fn a_feature_of_one_class_may_stray_further() {
         let (tea, gin) = (question("tea", ""), question("gin", ""));
-        let variances = variances(&[Example { text: &tea, target: 1.0 }, Example { text: &gin, target: 0.0 }]);
+        let variances = variances(&[Example { text: &tea, target: 1.0 }, Example { text: &gin, target: 0.0 }], 1.0);
         // The totals are 2 and 2, so the rates are 1 × 2 + 2 and 0 × 2 + 2. It is in one text, plus one, of four.
         let expected = (1.0 + 2_f32.ln()).powi(3) / 5.0;
         assert!((variances[tea.zone(Zone::Lone)[0] as usize] - expected).abs() < 1e-5);
@@ -147,7 +148,7 @@ mod tests {
         let texts = [question("Best tea?", "I like tea."), question("Is tea hot?", ""), question("Best gin", "Why?")];
         let examples = [(0, 1.0), (1, 0.0), (2, 0.8)].map(|(at, target)| Example { text: &texts[at], target });
         let start = Linear { weights: vec![[0.25; ZONES]; BUCKETS], bias: -2.0 };
-        let (model, variances) = (start.fitted_for(60, &examples), variances(&examples));
+        let (model, variances) = (start.fitted_for(60, &examples, 0.5), variances(&examples, 0.5));
         let errors = examples.map(|Example { text, target }| target - sigmoid(model.score(text).into()) as f32);
         assert!((model.bias + 2.0 - errors.iter().sum::<f32>()).abs() < 1e-3);
         for bucket in texts.iter().flat_map(Features::buckets) {

@@ -68,8 +68,8 @@ pub fn refine(start: Option<&Model>, threads: &[&Thread], options: &Options) -> 
 pub fn require_both_labels(targets: impl Iterator<Item = f32> + Clone) -> Result<()> {
     ensure!(
         targets.clone().next().is_some(),
-        "no thread has a label: give some a `label` of subjective or objective, or pass --labels. To learn from \
-         answers and likes alone, run `askroute import FILE | askroute process - --save-model MODEL`"
+        "no thread has a label: give some a `label` of subjective or objective, or pass --labels with the same \
+         ids. To learn from answers and likes alone, run `askroute import FILE | askroute process - --save-model MODEL`"
     );
     for orientation in Orientation::BOTH {
         let found = targets.clone().any(|target| Orientation::of(target.into()) == orientation);

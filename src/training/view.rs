@@ -19,6 +19,18 @@ const MIN_SLOPE: f64 = 0.1;
 /// How much likelier, as a logarithm, the labels must be without the old weights before those are given up.
 const LOYALTY: f64 = 3.0;
 
+/// How far training may take the weights from where they start.
+#[derive(Clone, Copy)]
+struct Leash {
+    freedom: f32,
+    max_slope: f64,
+}
+
+const FRESH: Leash = Leash { freedom: 1.0, max_slope: f64::INFINITY };
+
+/// Old weights are close to right. They may have seen these threads, so their success earns no more confidence.
+const REFINING: Leash = Leash { freedom: 0.4, max_slope: 1.0 };
+
 /// The texts of a thread that a view reads. Its score is the mean of theirs.
 type Texts = fn(&Case) -> &[Features];
 
@@ -32,20 +44,19 @@ pub struct View {
 impl View {
     /// Learns on top of `old`, unless learning from nothing does clearly better on held-out threads.
     pub fn fit(cases: &[Case], texts: Texts, old: Option<Linear>) -> Self {
-        let fresh = || Self::fit_from(&Linear::blank(), cases, texts, f64::INFINITY);
+        let fresh = || Self::fit_from(&Linear::blank(), cases, texts, FRESH);
         let Some(old) = old else { return fresh() };
-        // The old weights may have seen these threads, so their success is no ground for more confidence.
-        let (fresh, refined) = rayon::join(fresh, || Self::fit_from(&old, cases, texts, 1.0));
+        let (fresh, refined) = rayon::join(fresh, || Self::fit_from(&old, cases, texts, REFINING));
         if fresh.loss + LOYALTY < refined.loss { fresh } else { refined }
     }
 
-    fn fit_from(start: &Linear, cases: &[Case], texts: Texts, max_slope: f64) -> Self {
+    fn fit_from(start: &Linear, cases: &[Case], texts: Texts, Leash { freedom, max_slope }: Leash) -> Self {
         let fit_without = |fold| {
             let seen = cases.iter().filter(|case| Some(case.fold) != fold);
             let examples = seen.flat_map(|case| {
                 texts(case).iter().take(TEXTS_PER_THREAD).map(|text| Example { text, target: case.target })
             });
-            start.fitted(&Vec::from_iter(examples))
+            start.fitted(&Vec::from_iter(examples), freedom)
         };
         let folds = || (0..FOLDS).into_par_iter().map(|fold| fit_without(Some(fold))).collect::<Vec<_>>();
         let (mut linear, folds) = rayon::join(|| fit_without(None), folds);
