@@ -4,6 +4,9 @@ use super::sigmoid;
 
 const MAX_STEPS: usize = 50;
 
+/// How far one step may move a weight.
+const MAX_CHANGE: f64 = 4.0;
+
 pub struct Point<const N: usize> {
     /// Log-odds that the fitted terms add to.
     pub offset: f64,
@@ -25,9 +28,10 @@ pub fn fit<const N: usize>(points: &[Point<N>], ridge: f64) -> [f64; N] {
     let mut least = loss(points, ridge, &weights);
     for _ in 0..MAX_STEPS {
         let step = newton_step(points, ridge, &weights);
-        // A full step overshoots where the offsets are confidently wrong.
+        // Where the offsets are confidently wrong the loss is nearly flat, and a full step overshoots by far.
+        let share = MAX_CHANGE / step.iter().fold(MAX_CHANGE, |most, change| most.max(change.abs()));
         let shortened =
-            (0..20).map(|halvings| std::array::from_fn(|i| weights[i] - step[i] / f64::from(1 << halvings)));
+            (0..20).map(|halvings| std::array::from_fn(|i| weights[i] - share * step[i] / f64::from(1 << halvings)));
         let mut tried = shortened.map(|next| (next, loss(points, ridge, &next)));
         let Some((next, lower)) = tried.find(|&(_, loss)| loss <= least) else { break };
         let converged = least - lower <= 1e-9 * least;
