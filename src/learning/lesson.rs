@@ -31,7 +31,11 @@ impl Bag {
     }
 
     pub(super) fn fingerprint(&self) -> u64 {
-        self.0.iter().fold(0, |sum, &bucket| sum.wrapping_add(scramble(bucket)))
+        let mix = |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        // Three buckets fit one word, which saves two multiplications in three.
+        let (triples, rest) = self.0.as_chunks::<3>();
+        let words = triples.iter().map(|&[a, b, c]| u64::from(a) << 42 | u64::from(b) << 21 | u64::from(c));
+        rest.iter().map(|&bucket| u64::from(bucket)).fold(words.fold(self.0.len() as u64, mix), mix)
     }
 }
 
@@ -138,9 +142,4 @@ impl Update {
             Change::Retract { question, answers, .. } => [question, answers],
         }
     }
-}
-
-fn scramble(bucket: Bucket) -> u64 {
-    let spread = (u64::from(bucket) + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    (spread ^ (spread >> 32)).wrapping_mul(0xbf58_476d_1ce4_e5b9)
 }

@@ -1,0 +1,209 @@
+"""Measures online learning through the command line, and prints Markdown tables.
+
+python3 benches/learning/replay.py DATA [--brokers HOST:PORT]
+"""
+
+import argparse
+import gzip
+import itertools
+import json
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import plot
+import streams
+
+ROOT = Path(__file__).parents[2]
+SETS = ("semeval", "quest", "nfcats", "yahoo", "stackexchange", "reddit")
+PLATFORMS = {"stackexchange": "Stack Exchange", "reddit": "Reddit"}
+TEXT_ALONE = ("--set", "learning.use_answers=false", "--set", "learning.use_signals=false")
+NO_POLLS = ("--set", "signals.poll_tags=")
+PARTS = ("unseen", "default", "blank", "floods", "shaping", "curves")
+FLOOD_THREADS = 100_000
+SHAPING_ROUNDS = 8
+CURVE_SHARES = (0.015, 0.03, 0.06, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 1.0)
+QUIET_SECONDS = 5
+
+
+class Bench:
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options, self.scratch = options, scratch
+        self.names = (scratch / f"{number}.askroute" for number in itertools.count())
+        self.events = {name: self.run("import", self.archive(name)).splitlines(keepends=True) for name in PLATFORMS}
+        self.unseen = {name: self.train_without(name) for name in PLATFORMS}
+        self.built_in = ROOT / "models/default.askroute"
+        self.dev_sets = [options.data / "labelled" / name / "dev.jsonl" for name in SETS]
+        self.guard = ""
+
+    def run(self, *arguments: str | Path, stdin: str | None = None) -> str:
+        command = [self.options.askroute, *arguments]
+        return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    def archive(self, name: str) -> Path:
+        return Path(self.options.data, "archives", f"{name}.jsonl.gz")
+
+    def threads(self, name: str) -> list[streams.Thread]:
+        with gzip.open(self.archive(name), "rt") as file:
+            return sorted(map(json.loads, file), key=lambda thread: thread.get("created_at", ""))
+
+    def labelled(self, name: str) -> list[Path]:
+        """A set's train and dev questions as one file."""
+        parts = (self.options.data / "labelled" / name / f"{split}.jsonl" for split in ("train", "dev"))
+        path = self.scratch / f"{name}.jsonl"
+        path.write_text("".join(part.read_text() for part in parts))
+        return [path]
+
+    def train_without(self, left_out: str) -> Path:
+        model, files = next(self.names), [self.labelled(name)[0] for name in SETS if name != left_out]
+        self.run("train", "--from-scratch", *files, "--output", model)
+        return model
+
+    def process(self, start: Path, events: Iterable[str], settings: Sequence[str] = ()) -> Path:
+        """Replays events, and keeps the guard's reasons in `self.guard`."""
+        model = next(self.names)
+        command = [self.options.askroute, "process", "-", "--model", start, "--save-model", model, *settings]
+        with tempfile.TemporaryFile("w+") as log:
+            child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log, text=True)
+            assert child.stdin
+            child.stdin.writelines(events)
+            child.communicate()
+            log.seek(0)
+            if child.returncode:
+                sys.exit(log.read())
+            self.guard = ", ".join(sorted(set(re.findall(r'reason="?(\w+)', log.read()))))
+        return model
+
+    def daemon(self, start: Path, platform: str) -> Path:
+        """Replays an archive through Kafka, on topics of its own."""
+        model, prefix = next(self.names), f"learning-{time.time_ns()}"
+        cluster = ["--brokers", self.options.brokers, "--set", f"topics.prefix={prefix}"]
+        own = ["--set", f"kafka.group={prefix}", "--set", f"model.path={start}", "--set", "log.level=warn"]
+        place = ["--listen", "127.0.0.1:0", "--state-dir", str(self.scratch / prefix)]
+        self.run("import", self.archive(platform), *cluster)
+        with subprocess.Popen([self.options.askroute, "run", *cluster, *own, *place]) as child:
+            try:
+                before, lessons = 0, 0
+                while child.poll() is None and (lessons == 0 or lessons != before):
+                    time.sleep(QUIET_SECONDS)
+                    before, shown = lessons, json.loads(self.run("model", "show", *cluster))["learning"]
+                    lessons = shown["lessons"]
+                self.run("model", "export", "--output", model, *cluster)
+            finally:
+                child.terminate()
+        self.guard = ", ".join(filter(None, shown["guard"].values()))
+        return model
+
+    def evaluate(self, model: Path, files: list[Path], *options: str | Path) -> dict[str, Any]:
+        return dict(json.loads(self.run("evaluate", *files, "--model", model, "--json", *options)))
+
+    def row(self, title: str, start: Path, model: Path, files: list[Path], *options: str) -> None:
+        report = self.evaluate(model, files, "--against", start, *options)["against"]
+        mean, changes = report["mean"], [file["difference"]["value"] for file in report["files"]]
+        change = "{value:+.3f} ({low:+.3f} to {high:+.3f})".format(**mean["difference"])
+        worst = f", worst set {min(changes):+.3f}" if len(files) > 1 else ""
+        print(f"| {title} | {mean['second']:.3f} | {mean['first']:.3f} | {change}{worst} | {self.guard} |", flush=True)
+
+    def part_unseen(self) -> None:
+        for name, title in PLATFORMS.items():
+            start, events, files = self.unseen[name], self.events[name], self.labelled(name)
+            model = self.process(start, events)
+            self.row(title, start, model, files)
+            self.row(f"{title}, deciding with answers", start, model, files, "--with-answers")
+            self.row(f"{title}, labels from text alone", start, self.process(start, events, TEXT_ALONE), files)
+            if name == "stackexchange":
+                self.row(f"{title}, no poll tags", start, self.process(start, events, NO_POLLS), files, *NO_POLLS)
+            if self.options.brokers:
+                self.row(f"{title}, through the daemon", start, self.daemon(start, name), files)
+
+    def part_default(self) -> None:
+        for name, title in PLATFORMS.items():
+            model = self.process(self.built_in, self.events[name])
+            assert (
+                self.evaluate(model, self.dev_sets)["pooled"] != self.evaluate(self.built_in, self.dev_sets)["pooled"]
+            )
+            self.row(f"Built-in model, {title} replay", self.built_in, model, self.dev_sets)
+            if self.options.brokers:
+                model = self.daemon(self.built_in, name)
+                self.row(f"Built-in model, {title} through the daemon", self.built_in, model, self.dev_sets)
+
+    def part_blank(self) -> None:
+        blank, files = next(self.names), self.labelled("stackexchange")
+        self.run("train", "--blank", "--output", blank)
+        self.row("No base, Stack Exchange", blank, self.process(blank, self.events["stackexchange"]), files)
+        if self.options.brokers:
+            self.row("No base, through the daemon", blank, self.daemon(blank, "stackexchange"), files)
+
+    def part_floods(self) -> None:
+        start, files = self.unseen["stackexchange"], self.labelled("stackexchange")
+        for fault in ("flipped", "all subjective", "all objective"):
+            flood = list(streams.lines(streams.flood(self.threads("stackexchange"), FLOOD_THREADS, fault)))
+            self.row(f"Signals {fault}", start, self.process(start, flood), files)
+            model = self.process(start, flood + self.events["stackexchange"])
+            self.row(f"Signals {fault}, then a clean replay", start, model, files)
+            model = self.process(self.built_in, flood)
+            self.row(f"Signals {fault}, built-in model", self.built_in, model, self.dev_sets)
+
+    def part_shaping(self) -> None:
+        """Each round is routed by what the rounds before it taught."""
+        threads, files = self.threads("stackexchange"), self.labelled("stackexchange")
+        size, unseen = -(-len(threads) // SHAPING_ROUNDS), self.unseen["stackexchange"]
+        for title, start, share, sets in (
+            ("The route shapes 3 threads in 10", unseen, 0.3, files),
+            ("The route shapes every thread", unseen, 1.0, files),
+            ("The route shapes every thread, built-in model", self.built_in, 1.0, self.dev_sets),
+        ):
+            model, chance = start, random.Random(0)
+            events: list[str] = []
+            for first in range(0, len(threads), size):
+                batch = threads[first : first + size]
+                decisions = self.run("classify", "-", "--model", model, stdin="\n".join(map(json.dumps, batch)))
+                routed = zip(batch, (json.loads(line)["route"] for line in decisions.splitlines()), strict=True)
+                events += streams.lines(
+                    streams.shaped(*pair) if chance.random() < share else pair[0] for pair in routed
+                )
+                model = self.process(start, events)
+            self.row(title, start, model, sets)
+
+    def part_curves(self) -> None:
+        panels = {
+            f"{title}: macro-F1 from the question alone": {
+                "default settings": self.curve(name, ()),
+                "labels from text alone": self.curve(name, TEXT_ALONE),
+            }
+            for name, title in PLATFORMS.items()
+        }
+        self.options.plot.write_text(plot.figure(panels))
+
+    def curve(self, name: str, settings: Sequence[str]) -> plot.Curve:
+        events, files, points = self.events[name], self.labelled(name), []
+        for share in (0, *CURVE_SHARES):
+            seen = events[: round(share * len(events))]
+            report = self.evaluate(self.process(self.unseen[name], seen, settings), files)
+            points.append((sum('"type":"question"' in event for event in seen), report["mean_macro_f1"]["value"]))
+        return points
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="the folder that holds labelled/ and archives/")
+    parser.add_argument("--askroute", type=Path, default=ROOT / "target/release/askroute", help="the binary")
+    parser.add_argument("--brokers", help="also replay through the daemon, on a broker that can be thrown away")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
+    parser.add_argument("--plot", type=Path, default=ROOT / "docs/learning-curves.svg", help="where the curves go")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(options, Path(scratch))
+        print("| Replay | Before | After | Change (95% interval) | The guard reported |\n|---|---|---|---|---|")
+        for part in options.only:
+            getattr(bench, f"part_{part}")()
+
+
+if __name__ == "__main__":
+    main()
