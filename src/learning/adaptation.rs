@@ -11,10 +11,13 @@ const HALFWAY: f64 = 300.0;
 /// The spread of calibrated log-odds from counts alone.
 const COUNTS_SPREAD: f64 = 2.5;
 
-/// The bounds of the counts' part in a view, and that part where no answers or signals tell.
+/// The bounds of the counts' part in a view.
 const MIN_SHARE: f64 = 0.1;
 const MAX_SHARE: f64 = 0.7;
-const BLIND_SHARE: f64 = 0.45;
+
+/// Their part when they do as well as the base, or when no answers or signals tell. It is below a half since they
+/// also foretell what has nothing to do with orientation, such as which topics draw crowds.
+const EVEN_SHARE: f64 = 0.25;
 
 /// Where there are answers the views overlap, so each counts for less than it would alone.
 const QUESTION_WEIGHT: f64 = 0.65;
@@ -55,12 +58,8 @@ fn counts_share(model: &Model, moments: &Moments, labeller: &LabelModel) -> f64 
     let base = Score::QUESTION_BASE * labeller.spreads.question_base.recip();
     let counts = Score::QUESTION_COUNTS * labeller.spreads.question_counts.recip();
     let [base, counts] = moments.regress(labeller.hindsight, [base, counts], [0.0; 2], 20.0);
-    // Counts also foretell what has nothing to do with orientation, such as which topics draw crowds. So an even
-    // result earns them only a quarter.
-    let share = match base + counts {
-        both if both > 0.05 => (0.25 + 2.5 * (counts / both - 0.5)).clamp(MIN_SHARE, MAX_SHARE),
-        _ => BLIND_SHARE,
-    };
+    let lead = if base + counts > 0.05 { counts / (base + counts) - 0.5 } else { 0.0 };
+    let share = (EVEN_SHARE + 2.5 * lead).clamp(MIN_SHARE, MAX_SHARE);
     // Naive Bayes is a poor judge of a class that it has hardly seen.
     let subjective = model.question_counts.subjective_share().unwrap_or(0.0);
     share * 4.0 * subjective * (1.0 - subjective)

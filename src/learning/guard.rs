@@ -88,7 +88,8 @@ impl Guard {
         } else if -moments.correlation(signals, text) > MAX_CONTRADICTION * slack {
             Some(SignalFault::Flipped)
         } else {
-            let lean = moments.mean(signals) / answered / moments.spread_among(Score::ANSWERED, signals, 0.1);
+            let lean =
+                moments.mean_among(Score::ANSWERED, signals) / moments.spread_among(Score::ANSWERED, signals, 0.1);
             (lean.abs() > MAX_LEAN * slack).then_some(SignalFault::OneSided)
         };
         if std::mem::replace(&mut self.signals_ignored, fault) != fault {

@@ -4,6 +4,8 @@
 //! thus a regression of the text's score on all signals at once: two that say the same thing share one weight, and
 //! one that disagrees with the text, or never varies, gets none.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::labels::Corrections;
@@ -14,6 +16,7 @@ use crate::model::{Blend, Inputs};
 
 /// The number of answers, then each of [`CUES`].
 const VOICES: usize = 1 + CUES.len();
+const LIKES_AND_VOTES: Range<usize> = 1..5;
 const SOURCE: usize = 5;
 const POLL: usize = 6;
 
@@ -124,9 +127,11 @@ impl LabelModel {
     }
 }
 
-/// The signals' opinion by the weights of a new platform.
+/// What the answers' signals say, by the weights of a new platform.
 pub fn prior_opinion() -> Score {
-    opinion(PRIORS)
+    let mut weights = PRIORS;
+    weights[POLL] = 0.0;
+    opinion(weights)
 }
 
 /// Each voice, signed so that more means subjective.
@@ -146,8 +151,10 @@ fn social(moments: &Moments, text: Score, has_base: bool, corrections: &Correcti
     let target = text * moments.spread(text).max(0.5).recip();
     let mut weights = moments.regress(target, voices(), PRIORS, PRIOR_SAMPLES);
     if !has_base {
-        // The counts were taught by these signals, so their agreement may clear a signal but never promote it.
-        weights = std::array::from_fn(|voice| PRIORS[voice].min(GAIN * weights[voice]));
+        // The counts were taught by these signals, so their agreement may only demote, and only the minor ones.
+        let demoted = |voice: usize| PRIORS[voice].min(GAIN * weights[voice]);
+        weights =
+            std::array::from_fn(|voice| if LIKES_AND_VOTES.contains(&voice) { demoted(voice) } else { PRIORS[voice] });
     }
     // A poll is the asker's own word, and tells most where the text misleads. It counts unless everything is one.
     weights[POLL] = weights[POLL].max(PRIORS[POLL]) * (1.0 - moments.mean(Score::cue(POLL - 1)));
@@ -155,7 +162,7 @@ fn social(moments: &Moments, text: Score, has_base: bool, corrections: &Correcti
         |sum: Score, (place, input): (Score, usize)| sum + place * (corrections.fusion[input] / USUAL_SPREAD);
     let social = social_inputs().fold(opinion(weights), corrected);
     // Signals may move the class balance only so far, so a platform where six answers are normal needs more.
-    let lean = moments.mean(social) / moments.mean(Score::ANSWERED).max(0.1);
+    let lean = moments.mean_among(Score::ANSWERED, social);
     social + Score::ANSWERED * (lean.clamp(-MAX_LEAN, MAX_LEAN) - lean)
 }
 

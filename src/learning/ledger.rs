@@ -34,6 +34,10 @@ impl Weight {
         Self(if label == Orientation::Subjective { 2 * Self::SURE } else { -2 * Self::SURE })
     }
 
+    pub fn halved(self) -> Self {
+        Self(self.0 / 2)
+    }
+
     pub fn orientation(self) -> Option<Orientation> {
         (self.0 != 0).then_some(if self.0 > 0 { Orientation::Subjective } else { Orientation::Objective })
     }
@@ -98,12 +102,12 @@ impl Ledger {
         self.entries.len()
     }
 
-    /// Takes back what a thread added, and says whether it was known. A view whose features are not the ones that
-    /// were taught, as after a rollback across an edit, has to stay until it fades.
-    pub fn retract(&mut self, thread: u64, bags: [Printed; 2], model: &mut Model) -> bool {
-        let Some(entry) = self.entries.get_mut(&thread) else { return false };
-        let faded = Moments::UNIT >> (self.epoch - entry.epoch);
-        self.moments.add(&std::mem::take(&mut entry.sample), -faded);
+    /// Takes back what a thread added, and returns its sample. A view whose features are not the ones that were
+    /// taught, as after a rollback across an edit, has to stay until it fades.
+    pub fn retract(&mut self, thread: u64, bags: [Printed; 2], model: &mut Model) -> Option<Sample> {
+        let entry = self.entries.get_mut(&thread)?;
+        let sample = std::mem::take(&mut entry.sample);
+        self.moments.add(&sample, -(Moments::UNIT >> (self.epoch - entry.epoch)));
         if self.owners.get(&entry.parts[0].fingerprint) == Some(&thread) {
             self.owners.remove(&entry.parts[0].fingerprint);
         }
@@ -117,7 +121,7 @@ impl Ledger {
             self.added -= u32::from(entry.epoch == self.epoch);
             self.entries.remove(&thread);
         }
-        true
+        Some(sample)
     }
 
     /// A question counts once however many threads repeat it. This takes it from the thread that had it.

@@ -26,7 +26,7 @@ use label_model::{LabelModel, Sources};
 use labels::{Labelled, Labels};
 use ledger::{Claim, Ledger, Printed, Weight};
 use quality::{Opinions, Recent};
-use sample::Sample;
+use sample::{Sample, Score};
 
 /// The label model, the fusion and the guard are brought up to date after so many updates, and more often at first.
 const REVIEW_EVERY: u64 = 128;
@@ -77,13 +77,16 @@ impl Learner {
     /// A pause stops teaching, but neither retraction nor the quality figures.
     pub fn apply(&mut self, update: &Update) {
         let (thread, earlier) = (update.thread_hash(), update.earlier_bags().map(Printed::new));
-        let known = self.ledger.retract(thread, earlier, &mut self.model) || update.retracts();
+        let retracted = self.ledger.retract(thread, earlier, &mut self.model);
+        let known = retracted.is_some() || update.retracts();
         if known {
             self.labels.withdraw(thread);
         }
         if let Some(lesson) = update.lesson() {
             let bags = if update.retracts() { [&lesson.question, &lesson.answers].map(Printed::new) } else { earlier };
-            self.study(thread, lesson, bags, known);
+            // In a backlog a thread can settle before its answers are read, and then they are the news.
+            let was_unanswered = retracted.is_some_and(|sample| Score::ANSWERED.of(&sample) == 0.0);
+            self.study(thread, lesson, bags, !known || was_unanswered && lesson.evidence.answers.is_some());
         }
         if !self.paused {
             self.updates += 1;
@@ -108,7 +111,7 @@ impl Learner {
     }
 
     /// Scores a lesson, and only then teaches it.
-    fn study(&mut self, thread: u64, lesson: &Lesson, bags: [Printed; 2], known: bool) {
+    fn study(&mut self, thread: u64, lesson: &Lesson, bags: [Printed; 2], is_news: bool) {
         let claim = match self.paused {
             true => Claim::Refused,
             false => self.ledger.claim(bags, lesson.label.is_some(), &mut self.model),
@@ -118,7 +121,7 @@ impl Learner {
         let routed = at(lesson.first_p.into(), self.threshold);
         let sample = Sample::new(&evidence, &signals, lesson.first_p, routed);
         let opinions = self.opinions(lesson, &evidence, &signals, &sample);
-        if !known && claim != Claim::Repeated {
+        if is_news && claim != Claim::Repeated {
             self.recent.add(&sample, &opinions);
         }
         if let Some(label) = lesson.label {
@@ -126,7 +129,12 @@ impl Learner {
             self.labels.add(Labelled { thread, evidence, label, routed, by_base, by_learned });
         }
         if claim != Claim::Refused {
-            let weights = lesson.label.map_or_else(|| self.labeller.label(&sample), |label| [Weight::human(label); 2]);
+            let (mut weak, mut sample) = (self.labeller.label(&sample), sample);
+            // A flood of bad signals must not drown what good ones taught, nor the trust that they earned.
+            if matches!(self.guard.signals_ignored, Some(SignalFault::Flipped | SignalFault::OneSided)) {
+                (weak, sample) = (weak.map(Weight::halved), sample.question_alone());
+            }
+            let weights = lesson.label.map_or(weak, |label| [Weight::human(label); 2]);
             self.ledger.teach(thread, bags, weights, sample, &mut self.model);
         }
     }
@@ -160,7 +168,9 @@ impl Learner {
     }
 
     fn review(&mut self) {
-        self.guard.check_signals(&self.recent, &self.ledger.moments, self.labeller.text);
+        // Counts that only signals have taught are no witness against them.
+        let witness = self.labeller.text * f64::from(!self.model.base.is_blank());
+        self.guard.check_signals(&self.recent, &self.ledger.moments, witness);
         let (moments, sources) = (&self.ledger.moments, sources(&self.model, &self.learning, self.guard));
         self.labeller = LabelModel::fit(moments, sources, self.model.fusion.question, &self.labels.corrections);
         let unlabelled = adaptation::adapt(&self.start, &self.model, moments, &self.labeller, sources);

@@ -49,6 +49,12 @@ impl Sample {
         values[FIRST_CUE..].copy_from_slice(&CUES.map(|(signal, says)| inputs.values[Inputs::signal(signal, says)]));
         Self(values.map(|value| (value / STEP) as i16))
     }
+
+    /// The same lesson as if it had no answers or signals.
+    pub fn question_alone(self) -> Self {
+        let kept = Score::ONE + Score::QUESTION_BASE + Score::QUESTION_COUNTS + Score::ASSESSMENT;
+        Self(std::array::from_fn(|place| if kept.0[place] == 0.0 { 0 } else { self.0[place] }))
+    }
 }
 
 /// A weighted sum of a sample's places.
@@ -135,6 +141,11 @@ impl Moments {
         self.mean_product(Score::ONE, score)
     }
 
+    /// The mean over the threads for which `present` is one.
+    pub fn mean_among(&self, present: Score, score: Score) -> f64 {
+        self.mean_product(present, score) / self.mean(present).max(1e-9)
+    }
+
     pub fn covariance(&self, first: Score, second: Score) -> f64 {
         self.mean_product(first, second) - self.mean(first) * self.mean(second)
     }
@@ -148,10 +159,10 @@ impl Moments {
         self.covariance(first, second) / (self.spread(first) * self.spread(second)).max(1e-6)
     }
 
-    /// The spread of a score over the threads for which `present` is one. It is near `usual` while those are few.
+    /// The spread of a score that is zero unless `present` is one, where it is. It is near `usual` at first.
     pub fn spread_among(&self, present: Score, score: Score, usual: f64) -> f64 {
         let share = self.mean(present).max(1e-9);
-        let mean = self.mean(score) / share;
+        let mean = self.mean_among(present, score);
         let variance = (self.mean_product(score, score) / share - mean * mean).max(0.0);
         let count = self.count() * share;
         ((variance * count + usual * usual) / (count + 1.0)).sqrt().max(usual / 4.0)

@@ -3,8 +3,8 @@
 use super::platform::{Platform, first_p};
 use crate::contract::Orientation::{self, Objective, Subjective};
 use crate::contract::Signal;
-use crate::learning::{Bag, Guard, HoldBack, Learner, Lesson, SignalFault};
-use crate::model::Fusion;
+use crate::learning::{Bag, Guard, HoldBack, Learner, Lesson, SignalFault, Update};
+use crate::model::{Evidence, Fusion};
 use crate::signals::Tally;
 
 const TEXT_ALONE: &str = "[learning]\nuse_answers = false\nuse_signals = false";
@@ -73,6 +73,24 @@ fn with_no_base_signals_alone_teach() {
 }
 
 #[test]
+fn threads_that_settle_before_their_answers_are_read_still_teach() {
+    let mut platform = Platform::new();
+    platform.has_base = false;
+    let (mut learner, mut updates) = (platform.learner(""), Vec::new());
+    platform.teach(&mut learner, 3000, |lesson, _, _| {
+        lesson.evidence.tally.poll = updates.len() % 5 == 0;
+        let whole = lesson.clone();
+        let tally = Tally { poll: whole.evidence.tally.poll, ..Tally::default() };
+        (lesson.answers, lesson.evidence) = (Bag::default(), Evidence { tally, ..Evidence::default() });
+        updates.extend(Update::new(Some(lesson.clone()), Some(whole)));
+    });
+    updates.iter().for_each(|update| learner.apply(update));
+    assert!(platform.accuracy(&learner) > 0.75, "{}", platform.accuracy(&learner));
+    let report = learner.report();
+    assert!(report.signals.iter().any(|cue| cue.signal == Signal::Source && cue.coverage > 0.25), "{report:?}");
+}
+
+#[test]
 fn an_assessment_outweighs_the_base() {
     let (_, alone, _) = taught(TEXT_ALONE, |_, _, _| ());
     let (_, assessed, _) = taught(TEXT_ALONE, |lesson, truth, _| {
@@ -96,6 +114,7 @@ fn the_guard_ignores_flipped_or_one_sided_signals_until_they_mend() {
         assert!(platform.accuracy(&learner) > before - 0.01, "{fault:?}: {before} {}", platform.accuracy(&learner));
         platform.teach(&mut learner, 1500, |_, _, _| ());
         assert_eq!(learner.report().guard, Guard::default());
+        assert!(weight(&learner, Signal::Source) > 0.3, "{fault:?}: {}", weight(&learner, Signal::Source));
     }
 }
 
