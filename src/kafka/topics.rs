@@ -31,7 +31,8 @@ pub struct Topics {
     pub changelog: String,
     pub lessons: String,
     pub snapshots: String,
-    pub(super) partitions: u32,
+    partitions: u32,
+    output_partitions: u32,
     retention: Duration,
     segment: Duration,
 }
@@ -69,6 +70,7 @@ impl Topics {
             lessons: name(&settings.lessons),
             snapshots: name(&settings.snapshots),
             partitions: settings.partitions.into(),
+            output_partitions: settings.output_partitions.into(),
             retention: settings.retention,
             segment: settings.segment(),
         };
@@ -85,8 +87,11 @@ impl Topics {
     }
 
     pub fn all(&self) -> impl Iterator<Item = &String> {
-        let outputs = [&self.decisions, &self.users, &self.factual_qa, &self.review, &self.dead_letters];
-        self.inputs.iter().chain(outputs).chain([&self.forward, &self.changelog, &self.lessons, &self.snapshots])
+        self.inputs.iter().chain(self.outputs()).chain([&self.forward, &self.changelog, &self.lessons, &self.snapshots])
+    }
+
+    fn outputs(&self) -> [&String; 5] {
+        [&self.decisions, &self.users, &self.factual_qa, &self.review, &self.dead_letters]
     }
 
     /// What the consumer group reads.
@@ -146,7 +151,11 @@ impl Cluster {
             partitions = partitions.map_or_else(|| probe.partitions(name), |known| Ok(Some(known)))?;
         }
         let requests = missing.iter().map(|(name, config)| {
-            let partitions = if topics.is_model_log(name) { 1 } else { partitions.unwrap_or(topics.partitions) };
+            let partitions = match name {
+                _ if topics.is_model_log(name) => 1,
+                _ if topics.outputs().contains(name) => topics.output_partitions,
+                _ => partitions.unwrap_or(topics.partitions),
+            };
             let request = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(-1));
             config.iter().fold(request, |request, (key, value)| request.set(key, value))
         });

@@ -40,6 +40,7 @@ impl Settings {
         }
         for (name, value) in [
             ("topics.partitions", topics.partitions as usize),
+            ("topics.output_partitions", topics.output_partitions as usize),
             ("topics.inputs", topics.inputs.len()),
             ("signals.theta", signals.theta as usize),
             ("model.snapshot_every", model.snapshot_every as usize),

@@ -52,6 +52,7 @@ pub struct TopicSettings {
     pub snapshots: String,
     pub create: bool,
     pub partitions: u16,
+    pub output_partitions: u16,
     #[serde(with = "humantime_serde")]
     pub retention: Duration,
 }

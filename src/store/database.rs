@@ -11,12 +11,16 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, params};
 use crate::contract::{Id, Time};
 use crate::engine::{Key, Phase, Thread};
 
+/// Large parts have the main file to themselves, so that the far smaller `hot` one can stay in the system's cache.
+///
+/// The files commit one after the other, `hot` with the checkpoint last. A crash in between leaves large parts ahead of
+/// it, and restoring the same records again ends alike.
 const SCHEMA: &str = "
-    CREATE TABLE IF NOT EXISTS small (key BLOB PRIMARY KEY, value BLOB NOT NULL, crc INTEGER NOT NULL) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS large (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL, crc INTEGER NOT NULL);
-    CREATE TABLE IF NOT EXISTS timers (thread TEXT PRIMARY KEY, phase INTEGER NOT NULL, since INTEGER NOT NULL) WITHOUT ROWID;
-    CREATE INDEX IF NOT EXISTS due ON timers (phase, since);
-    CREATE TABLE IF NOT EXISTS checkpoint (only INTEGER PRIMARY KEY, origin TEXT NOT NULL, offset INTEGER NOT NULL, at INTEGER NOT NULL);
+    CREATE TABLE IF NOT EXISTS hot.small (key BLOB PRIMARY KEY, value BLOB NOT NULL, crc INTEGER NOT NULL) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS hot.timers (thread TEXT PRIMARY KEY, phase INTEGER NOT NULL, since INTEGER NOT NULL) WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS hot.due ON timers (phase, since);
+    CREATE TABLE IF NOT EXISTS hot.checkpoint (only INTEGER PRIMARY KEY, origin TEXT NOT NULL, offset INTEGER NOT NULL, at INTEGER NOT NULL);
 ";
 
 pub struct Store {
@@ -48,23 +52,29 @@ pub fn is_damage(error: &anyhow::Error) -> bool {
 }
 
 impl Store {
-    /// With no path, the store is a temporary one.
-    pub fn open(path: Option<&Path>) -> Result<Self> {
-        let connection = Connection::open(path.unwrap_or(Path::new("")))?;
-        // Nothing is synced: the folder does not trust a store across a reboot.
-        connection.execute_batch(
-            "PRAGMA locking_mode = EXCLUSIVE; PRAGMA auto_vacuum = NONE; PRAGMA journal_mode = TRUNCATE;
-             PRAGMA synchronous = OFF; PRAGMA secure_delete = ON; BEGIN EXCLUSIVE;",
-        )?;
-        let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-        ensure!(verdict == "ok", Damage);
-        connection.execute_batch(SCHEMA)?;
-        connection.execute_batch("COMMIT; BEGIN")?;
+    pub fn temporary() -> Result<Self> {
+        Self::open(Path::new(""), Path::new(""))
+    }
+
+    pub(super) fn open(hot: &Path, large: &Path) -> Result<Self> {
+        let connection = Connection::open(large)?;
+        connection.execute("ATTACH ? AS hot", [hot.as_os_str().as_encoded_bytes()])?;
+        for file in ["main", "hot"] {
+            // Nothing is synced: the folder does not trust a store across a reboot.
+            connection.execute_batch(&format!(
+                "PRAGMA {file}.locking_mode = EXCLUSIVE; PRAGMA {file}.journal_mode = TRUNCATE;
+                 PRAGMA {file}.synchronous = OFF; PRAGMA {file}.secure_delete = ON;"
+            ))?;
+        }
+        connection.execute_batch(&format!("BEGIN EXCLUSIVE; {SCHEMA} COMMIT; BEGIN"))?;
         Ok(Self { connection })
     }
 
     pub fn limit_memory(&self, bytes: usize) -> Result<()> {
-        Ok(self.connection.pragma_update(None, "cache_size", -((bytes / 1024).max(1) as i64))?)
+        let kib = (bytes / 2048).max(1);
+        Ok(self
+            .connection
+            .execute_batch(&format!("PRAGMA main.cache_size = -{kib}; PRAGMA hot.cache_size = -{kib}"))?)
     }
 
     pub fn checkpoint(&self) -> Result<Option<Checkpoint>> {

@@ -59,7 +59,8 @@ impl StateFolder {
         let mut homes = BTreeMap::new();
         for entry in fs::read_dir(path)? {
             let name = entry?.file_name();
-            let home = name.to_str().and_then(|name| name.strip_prefix("home-")?.strip_suffix(".db")?.parse().ok());
+            let home =
+                name.to_str().and_then(|name| name.strip_prefix("home-")?.split(['-', '.']).next()?.parse().ok());
             homes.extend(home.map(|home: u32| (home, Use::UnownedSince(Instant::now()))));
         }
         let boot = match cfg!(target_os = "linux") {
@@ -86,7 +87,7 @@ impl StateFolder {
     }
 
     fn delete(&self, home: u32) -> Result<()> {
-        for name in [format!("home-{home}.db-journal"), format!("home-{home}.db")] {
+        for name in [".db-journal", ".db", "-text.db-journal", "-text.db"].map(|end| format!("home-{home}{end}")) {
             match fs::remove_file(self.path.join(&name)) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 removed => removed.with_context(|| format!("cannot delete {name}"))?,
@@ -98,8 +99,8 @@ impl StateFolder {
 
 impl Lease {
     pub fn open(&self) -> Result<Store> {
-        let path = self.folder.path.join(format!("home-{}.db", self.home));
-        Store::open(Some(&path)).with_context(|| format!("cannot open {}", path.display()))
+        let [hot, text] = [".db", "-text.db"].map(|end| self.folder.path.join(format!("home-{}{end}", self.home)));
+        Store::open(&hot, &text).with_context(|| format!("cannot open {}", hot.display()))
     }
 
     pub fn delete(&self) -> Result<()> {

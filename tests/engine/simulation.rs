@@ -112,20 +112,21 @@ fn a_local_copy_older_than_the_tombstones_is_rebuilt() {
 
 #[test]
 fn a_damaged_local_copy_is_rebuilt() {
-    let damages: [fn(&mut Vec<u8>); 4] = [
+    let damages: [fn(&mut Vec<u8>); 5] = [
         |file| file.truncate(file.len() / 2),
+        |file| file.clear(),
         |file| file.fill(7),
         |file| file[4096..].fill(0),
         // Only a checksum shows this one.
         |file| memchr::memmem::find(&file.clone(), b"espresso").into_iter().for_each(|at| file[at] = b'X'),
     ];
-    for damage in damages {
+    for (damage, end) in damages.into_iter().flat_map(|damage| [(damage, ".db"), (damage, "-text.db")]) {
         let mut world = World::new("", 1, 0);
         world.send(question("q", OPINION));
         world.wait(Duration::from_secs(10));
         world.workers[0] = None;
         for home in 0..HOMES {
-            let path = world.state_dir(0).join(format!("home-{home}.db"));
+            let path = world.state_dir(0).join(format!("home-{home}{end}"));
             let mut file = std::fs::read(&path).unwrap();
             damage(&mut file);
             std::fs::write(path, file).unwrap();

@@ -15,9 +15,9 @@ use tempfile::TempDir;
 
 use super::{Broker, Instance, PATIENCE, eventually, wait_until};
 
-/// Short timeouts, so that takeovers are quick, and few partitions.
+/// Short timeouts, so that takeovers are quick, and outputs that are spread by key.
 const SETTINGS: &str = "
-    topics.partitions = 4
+    topics.output_partitions = 2
     kafka.session_timeout = '3s'
     kafka.transaction_timeout = '5s'
 ";
