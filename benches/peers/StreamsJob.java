@@ -24,6 +24,7 @@ import org.rocksdb.BlockBasedTableConfig;
 import org.rocksdb.Cache;
 import org.rocksdb.LRUCache;
 import org.rocksdb.Options;
+import org.rocksdb.RocksDB;
 import org.rocksdb.WriteBufferManager;
 
 /**
@@ -40,6 +41,7 @@ public final class StreamsJob implements Processor<String, byte[], String, byte[
     private KeyValueStore<String, byte[]> parts;
 
     public static void main(String[] arguments) {
+        RocksDB.loadLibrary();
         var random = new Random(0);
         for (int i = 0; i < WEIGHTS.length; i++) WEIGHTS[i] = (float) random.nextGaussian();
         var properties = new Properties();

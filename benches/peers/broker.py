@@ -5,7 +5,6 @@ import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, NamedTuple
 
 import orjson
@@ -65,7 +64,7 @@ class Topics:
     def __init__(self, bench: Bench, broker: Broker, prefix: str) -> None:
         self.bench, self.broker, self.prefix = bench, broker, prefix
         client = {"bootstrap.servers": broker.address}
-        self.admin = AdminClient(client)
+        self.admin = AdminClient(client | {"log_level": 0})
         # Under read_committed, a request for offsets would wait for each open transaction.
         self.observer = Consumer(client | {"group.id": prefix, "isolation.level": "read_uncommitted"})
         names = [f"{prefix}.{suffix}" for suffix in ("questions", "answers", "decisions")]
@@ -76,11 +75,9 @@ class Topics:
     def delete(self) -> None:
         """So that the broker does not compact one job's changelog in the next one's time."""
         self.observer.close()
-        for deleted in self.admin.delete_topics(self.names("")).values():
+        names = [name for name in self.admin.list_topics().topics if self.prefix in name]
+        for deleted in self.admin.delete_topics(names).values():
             deleted.result()
-
-    def names(self, suffix: str) -> list[str]:
-        return [name for name in self.admin.list_topics().topics if self.prefix in name and name.endswith(suffix)]
 
     def load(self, job: str, *arguments: object) -> list[str]:
         return [str(self.bench.programs["load"]), job, self.broker.address, *map(str, arguments)]
@@ -147,7 +144,3 @@ class Follower:
             if record.get("type", "question") == "question":
                 self.first_seen.setdefault(record["question_id"], seen_at)
         return len(self.first_seen)
-
-
-def size_on_disk(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())

@@ -1,5 +1,6 @@
 """Classifying and training, beside Vowpal Wabbit, fastText and River. The peers get their text already tokenised."""
 
+import random
 import re
 import statistics
 import sys
@@ -14,8 +15,8 @@ from bench import HERE, Bench, check, progress, ratios, row, table
 from corpus import Json
 
 QUESTIONS = 200_000
-# River is some hundred times slower, and gets the first of them.
-RIVER_QUESTIONS = 3000
+# The slower peers get only the first of them.
+FASTTEXT_QUESTIONS, RIVER_QUESTIONS = 75_000, 4000
 VW, FASTTEXT, LESSONS = "Vowpal Wabbit", "fastText", "askroute, online lessons"
 COLUMNS = ["Program", "Questions", "Per CPU-s", "CPU s", "Wall s"]
 
@@ -41,8 +42,7 @@ def plain_questions(bench: Bench) -> list[Json]:
 
 def classifiers(bench: Bench) -> list[Classifier]:
     askroute, model = bench.programs["askroute"], bench.work / "model"
-    # One thread for parsing and learning costs the least CPU.
-    vw = [sys.executable, "-m", "vowpalwabbit", "--onethread", "--quiet"]
+    vw = [sys.executable, "-m", "vowpalwabbit", "--quiet"]
     learning = ["--ngram", 2, "-b", 20, "--loss_function", "logistic", "--link", "logistic"]
     fasttext = ["-wordNgrams", 2, "-dim", 10, "-bucket", 1 << 20, "-epoch", 1, "-thread", 1, "-verbose", 0]
     river = [sys.executable, HERE / "river_job.py"]
@@ -69,6 +69,7 @@ def classifiers(bench: Bench) -> list[Classifier]:
             lambda question: f"__label__{question['label']} {question['tokens']}",
             lambda file: ["fasttext", "supervised", "-input", file, "-output", model, *fasttext],
             lambda file: ["fasttext", "predict-prob", f"{model}.bin", file],
+            FASTTEXT_QUESTIONS,
         ),
         Classifier(
             "River",
@@ -84,6 +85,8 @@ def classify(bench: Bench) -> None:
     questions = plain_questions(bench)
     for question in questions:
         question["tokens"] = " ".join(re.findall(r"\w+|[?!]", f"{question['title']} {question['body']}".lower()))
+    # So that any first part has every archive in it.
+    random.Random(0).shuffle(questions)
     least = [next(each for each in questions if each["label"] == label) for label in ("subjective", "objective")]
     trained, classified = {}, {}
     for name, line, train, predict, count in filter(lambda each: bench.includes(each.name), classifiers(bench)):

@@ -143,6 +143,9 @@ class Instance:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
 
+    def state_mib(self) -> float:
+        return int(subprocess.run(["du", "-sk", self.state], capture_output=True, check=False).stdout.split()[0]) / 1024
+
     def address(self) -> str:
         """Where askroute serves HTTP."""
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import corpus
 import jobs
 from bench import Bench, check, progress, ratios, row, table
-from broker import PARTITIONS, line, running_broker, size_on_disk
+from broker import PARTITIONS, line, running_broker
 from jobs import Cost, Instance, check_decisions, each_running
 from streaming import STREAMS
 
@@ -27,6 +27,8 @@ class Filled(NamedTuple):
     updates: Cost
     memory_mib: float
     disk_mib: float
+    # While updating: what the system's page cache did not hold.
+    disk_reads_mib: float
 
 
 def state(bench: Bench) -> None:
@@ -78,21 +80,22 @@ def fill(bench: Bench, instance: Instance, count: int) -> Filled:
     events = sum(1 + len(archive[index % len(archive)].get("answers", [])) for index in range(count))
     progress(f"updating them, after {cost.wall:.0f} s")
     # The first round is a warm-up.
-    seeds = range(1 + bench.rounds)
+    seeds, read_before = range(1 + bench.rounds), instance.process.io_counters().read_bytes
     costs = [instance.drain(map(line, corpus.random_updates(archive, count, updates, seed))) for seed in seeds]
     median = sorted(costs[1:], key=lambda cost: cost.wall)[bench.rounds // 2]
     per_update = Cost(*(seconds / updates for seconds in median))
-    return Filled(count, events, cost, per_update, instance.peak_memory_mib(), size_on_disk(instance.state) / 2**20)
+    read_mib = (instance.process.io_counters().read_bytes - read_before) / 2**20
+    return Filled(count, events, cost, per_update, instance.peak_memory_mib(), instance.state_mib(), read_mib)
 
 
 def print_filled(filled: dict[str, Filled]) -> None:
     table("Opening the threads", ["Job", "Threads", "Events", "CPU s", "Wall s", "Broker CPU s", "Local state MiB"])
     for name, each in filled.items():
         row(name, each.threads, each.events, *each.fill, each.disk_mib)
-    columns = ["Job", "Updates per CPU-s", "Updates per s", "Per broker CPU-s", "Peak memory MiB"]
+    columns = ["Job", "Updates per CPU-s", "Updates per s", "Per broker CPU-s", "Disk reads MiB", "Peak memory MiB"]
     table("Updating them at random; the median round", columns)
     for name, each in filled.items():
-        row(name, *(1 / seconds for seconds in each.updates), each.memory_mib)
+        row(name, *(1 / seconds for seconds in each.updates), each.disk_reads_mib, each.memory_mib)
 
 
 def restore(instance: Instance, count: int) -> tuple[float, ...]:

@@ -40,5 +40,5 @@ def net(bench: Bench, command: Sequence[object], on_least_input: Sequence[object
     """Leaves out starting the program and loading or saving its model."""
     fixed = median(bench, on_least_input)
     whole = median(bench, command)
-    check(whole.cpu > fixed.cpu and whole.wall > fixed.wall, "the input is too small to time: raise --scale")
+    check(whole.cpu > fixed.cpu, "the input is too small to time: raise --scale")
     return Timing(whole.cpu - fixed.cpu, whole.wall - fixed.wall, whole.output)

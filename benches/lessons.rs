@@ -1,0 +1,40 @@
+//! The whole way of an online lesson, without the broker, for `scripts/bench`: each thread of a file is read, scored,
+//! written as a record of the lesson log, read back and learned. Prints what the learner then holds.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use askroute::input::BadLines;
+use askroute::learning::{Bag, Lesson, Update};
+use askroute::model::{Evidence, Model};
+use askroute::runtime::{Entry, Fold};
+use askroute::settings::Settings;
+use askroute::text::Features;
+use askroute::threads::{Question, ThreadsFile};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> Result<()> {
+    // A plain `cargo bench` runs every target.
+    let Some(path) = std::env::args().skip(1).find(|arg| arg != "--bench") else { return Ok(()) };
+    let (settings, bad_lines, mut features) = (Settings::default(), BadLines::default(), Features::default());
+    let mut fold = Fold::new(Model::load(None)?, &settings)?;
+    for question in ThreadsFile::open(Path::new(&path), &bad_lines)?.threads() {
+        let question: Question = question?;
+        let evidence = Evidence::of_question(&question, fold.learner().model(), &settings.signals, &mut features);
+        let lesson = Lesson {
+            thread: question.id.context("a thread has no id")?,
+            question: Bag::new(features.buckets().collect()),
+            answers: Bag::default(),
+            evidence,
+            label: question.label,
+            first_p: 0.5,
+        };
+        let update = Update::new(None, Some(lesson)).context("a new lesson changed nothing")?;
+        let record = Entry::Lesson(Box::new(update)).to_bytes()?;
+        fold.apply(fold.version(), &Entry::from_bytes(&record)?);
+    }
+    println!("{}", serde_json::to_string(&fold.describe()?)?);
+    Ok(bad_lines.verdict()?)
+}
