@@ -16,7 +16,7 @@ pub fn run(mut config: ClientConfig, prefix: &str) -> Result<()> {
     let producer: BaseProducer = config.set("transactional.id", prefix).create()?;
     let output = format!("{prefix}.decisions");
     producer.init_transactions(TIMEOUT)?;
-    consumer.subscribe(&[&format!("{prefix}.questions"), &format!("{prefix}.answers")])?;
+    consumer.subscribe(&[&format!("{prefix}.questions")])?;
     loop {
         let Some(first) = consumer.poll(Duration::from_millis(100)) else { continue };
         let rest = std::iter::from_fn(|| consumer.poll(Duration::ZERO));
@@ -26,7 +26,7 @@ pub fn run(mut config: ClientConfig, prefix: &str) -> Result<()> {
         let group = consumer.group_metadata().context("the consumer has no group")?;
         producer.send_offsets_to_transaction(&consumer.position()?, &group, TIMEOUT)?;
         for message in &batch {
-            let mut record = BaseRecord::to(&output).partition(message.partition());
+            let mut record = BaseRecord::to(&output);
             (record.key, record.payload) = (message.key(), message.payload());
             send(&producer, record)?;
         }

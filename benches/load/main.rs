@@ -19,8 +19,8 @@ fn main() -> Result<()> {
     let args = Vec::from_iter(std::env::args().skip(1).filter(|arg| arg != "--bench"));
     match Vec::from_iter(args.iter().map(String::as_str))[..] {
         ["copy", brokers, prefix] => copy::run(config(brokers), prefix),
-        ["backlog", brokers, prefix] => publish::backlog(config(brokers), prefix),
-        ["pace", brokers, prefix, rate] => publish::pace(config(brokers), prefix, rate.parse()?),
+        ["backlog", brokers, topic] => publish::backlog(config(brokers), topic),
+        ["pace", brokers, topic, rate] => publish::pace(config(brokers), topic, rate.parse()?),
         ["dump", brokers, topic] => read::dump(config(brokers), topic),
         ["follow", brokers, topic] => read::follow(config(brokers), topic),
         // A plain `cargo bench` runs every target.

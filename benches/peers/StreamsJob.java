@@ -51,7 +51,7 @@ public final class StreamsJob implements Processor<String, byte[], String, byte[
         String prefix = properties.getProperty("application.id");
         var store = Stores.keyValueStoreBuilder(Stores.persistentKeyValueStore("parts"), Serdes.String(), Serdes.ByteArray());
         var topology = new Topology()
-                .addSource("events", prefix + ".questions", prefix + ".answers")
+                .addSource("events", prefix + ".questions")
                 .addProcessor("route", StreamsJob::new, "events")
                 .addStateStore(store.withCachingEnabled(), "route")
                 .addSink("decisions", prefix + ".decisions", "route");

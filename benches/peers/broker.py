@@ -14,7 +14,8 @@ from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 from corpus import Event, Json
 
-PARTITIONS = 8
+# askroute's defaults.
+PARTITIONS, OUTPUT_PARTITIONS = 4, 1
 PATIENCE_SECONDS = 900
 FIRST_PORT = "19492"
 
@@ -43,8 +44,7 @@ def wait_until(holds: Callable[[], bool], what: str) -> None:
 
 
 def line(event: Event, key: str | None = None) -> bytes:
-    topic = b"answers" if event.kind == "answer" else b"questions"
-    return b"%b\t%b\t%b\n" % (topic, (key or event.thread).encode(), event.value)
+    return b"%b\t%b\n" % ((key or event.thread).encode(), event.value)
 
 
 def timed_records(lines: Iterable[bytes]) -> Iterator[tuple[float, Json]]:
@@ -67,10 +67,11 @@ class Topics:
         self.admin = AdminClient(client | {"log_level": 0})
         # Under read_committed, a request for offsets would wait for each open transaction.
         self.observer = Consumer(client | {"group.id": prefix, "isolation.level": "read_uncommitted"})
-        names = [f"{prefix}.{suffix}" for suffix in ("questions", "answers", "decisions")]
-        for created in self.admin.create_topics([NewTopic(name, PARTITIONS) for name in names]).values():
+        self.input, self.output = f"{prefix}.questions", f"{prefix}.decisions"
+        wanted = [NewTopic(self.input, PARTITIONS), NewTopic(self.output, OUTPUT_PARTITIONS)]
+        for created in self.admin.create_topics(wanted).values():
             created.result()
-        self.inputs = [TopicPartition(name, partition) for name in names[:2] for partition in range(PARTITIONS)]
+        self.inputs = [TopicPartition(self.input, partition) for partition in range(PARTITIONS)]
 
     def delete(self) -> None:
         """So that the broker does not compact one job's changelog in the next one's time."""
@@ -85,7 +86,7 @@ class Topics:
     @contextmanager
     def backlog(self, lines: Iterable[bytes]) -> Iterator[Callable[[], bool]]:
         """The block starts as the lines become visible, all at once. It is given a test of whether they are done."""
-        with subprocess.Popen(self.load("backlog", self.prefix), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as load:
+        with subprocess.Popen(self.load("backlog", self.input), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as load:
             with pipe(load.stdin) as stdin:
                 stdin.writelines(lines)
             check(bool(pipe(load.stdout).readline()), "the backlog was not published")
@@ -98,7 +99,7 @@ class Topics:
         """Publishes at a fixed rate until the block ends, and gives the time at which the first event is due."""
         file = self.bench.work / "paced.tsv"
         file.write_bytes(b"".join(map(line, events)))
-        command = self.load("pace", self.prefix, rate)
+        command = self.load("pace", self.input, rate)
         with file.open("rb") as stdin, subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE) as load:
             try:
                 yield float(pipe(load.stdout).readline())
@@ -108,7 +109,7 @@ class Topics:
     @contextmanager
     def following(self) -> Iterator["Follower"]:
         file = self.bench.work / "followed.tsv"
-        command = self.load("follow", f"{self.prefix}.decisions")
+        command = self.load("follow", self.output)
         with file.open("wb") as out, file.open("rb") as lines, subprocess.Popen(command, stdout=out) as load:
             try:
                 wait_until(lambda: bool(lines.read(1)), "the reader to start")
@@ -117,7 +118,7 @@ class Topics:
                 load.terminate()
 
     def decisions(self) -> Iterator[Json]:
-        with subprocess.Popen(self.load("dump", f"{self.prefix}.decisions"), stdout=subprocess.PIPE) as load:
+        with subprocess.Popen(self.load("dump", self.output), stdout=subprocess.PIPE) as load:
             yield from (record for _, record in timed_records(pipe(load.stdout)))
         check(load.returncode == 0, "the decisions could not be read")
 
@@ -140,7 +141,7 @@ class Follower:
     def count(self) -> int:
         *lines, self.unfinished = (self.unfinished + self.lines.read()).split(b"\n")
         for seen_at, record in timed_records(lines):
-            # The bare loop copies answers too, and one may overtake its question.
+            # The bare loop copies the other events too.
             if record.get("type", "question") == "question":
                 self.first_seen.setdefault(record["question_id"], seen_at)
         return len(self.first_seen)

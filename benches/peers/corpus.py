@@ -1,7 +1,6 @@
 """The archives, as threads and as events."""
 
 import gzip
-import itertools
 import random
 import subprocess
 from collections.abc import Iterable, Iterator
@@ -28,8 +27,10 @@ def threads(data: Path, archive: str) -> list[Json]:
 
 
 def cycled(items: list[Json], count: int) -> Iterator[Json]:
-    """Goes round the archive as often as it takes, under new ids."""
-    return (item | {"id": str(index)} for index, item in zip(range(count), itertools.cycle(items)))
+    """Goes round the archive as often as it takes, under new ids and with the lap's number in each title."""
+    for index in range(count):
+        lap, place = divmod(index, len(items))
+        yield items[place] | {"id": str(index), "title": f"{lap} {items[place]['title']}"}
 
 
 def write(path: Path, items: Iterable[Json]) -> Path:
@@ -50,8 +51,15 @@ def replay(bench: Bench, thread_count: int) -> list[Event]:
 
 
 def renamed(events: list[Event], prefix: str) -> list[Event]:
-    old, new = b'"question_id":"', f'"question_id":"{prefix}'.encode()
-    return [Event(kind, prefix + thread, value.replace(old, new, 1)) for kind, thread, value in events]
+    """New ids, and new titles too, since the learner treats a question that it has seen before as a repeat."""
+
+    def prefixed(value: bytes, field: bytes) -> bytes:
+        return value.replace(b'"%b":"' % field, b'"%b":"%b' % (field, prefix.encode()), 1)
+
+    return [
+        Event(kind, prefix + thread, prefixed(prefixed(value, b"question_id"), b"title"))
+        for kind, thread, value in events
+    ]
 
 
 def question(thread: Json) -> Event:

@@ -24,8 +24,6 @@ STREAMS = {
     "restore.consumer.max.poll.records": 10000,
     "producer.batch.size": 262144,
     "statestore.cache.max.bytes": 32 << 20,
-    # The job takes answers before their question, so it need not wait to merge its inputs by time.
-    "max.task.idle.ms": -1,
 }
 STREAMS_JVM = ["-XX:+UseParallelGC", "-Xmx1g"]
 COPY = "bare loop"
@@ -103,7 +101,7 @@ class Instance:
     def start(self) -> None:
         command = self.job.command(self.topics, self.state)
         with self.log.open("wb") as log:
-            self.started_at = time.time()
+            self.started_at, self.port = time.time(), 0
             self.process = psutil.Popen(command, stdout=log, stderr=log)
 
     def stop(self) -> None:
@@ -149,11 +147,13 @@ class Instance:
     def address(self) -> str:
         """Where askroute serves HTTP."""
 
-        def ports() -> list[int]:
-            return [each.laddr.port for each in self.process.net_connections() if each.status == psutil.CONN_LISTEN]
+        def is_listening() -> bool:
+            sockets = [] if self.port else self.process.net_connections()
+            self.port = next((each.laddr.port for each in sockets if each.status == psutil.CONN_LISTEN), self.port)
+            return self.port != 0
 
-        self.wait_until(lambda: bool(ports()), "to listen")
-        return f"127.0.0.1:{ports()[0]}"
+        self.wait_until(is_listening, "to listen")
+        return f"127.0.0.1:{self.port}"
 
     def wait_until_ready(self) -> None:
         self.wait_until(lambda: self.metric("ready") == 1, "to be ready")

@@ -84,9 +84,8 @@ def main(brokers: str, prefix: str, state_dir: str, commit_seconds: str) -> None
         rocksdb_options=RocksDBOptions(use_fsync=False),
         loglevel="WARNING",
     )
-    questions, answers, decisions = (app.topic(f"{prefix}.{name}") for name in ("questions", "answers", "decisions"))
-    events = app.dataframe(questions).concat(app.dataframe(answers))
-    events.apply(handle, stateful=True, expand=True).to_topic(decisions)
+    events, decisions = app.topic(f"{prefix}.questions"), app.topic(f"{prefix}.decisions")
+    app.dataframe(events).apply(handle, stateful=True, expand=True).to_topic(decisions)
     app.run()
 
 

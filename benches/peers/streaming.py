@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from dataclasses import replace
 
 import corpus
 import jobs
@@ -29,7 +30,7 @@ def throughput(bench: Bench) -> None:
 
 def latency(bench: Bench) -> None:
     streams = [jobs.kafka_streams(f"{STREAMS}, commit {ms} ms", ms, 1) for ms in (10, 30)]
-    p99 = compare_latency(bench, [jobs.bare_loop(), jobs.askroute(), *streams])
+    p99 = compare_latency(bench, [*streams, jobs.askroute(), jobs.bare_loop()])
     if tuned := [p99[job.name] for job in streams if job.name in p99]:
         p99[STREAMS] = min(tuned)
     ratios(p99, "p99", {STREAMS: "at most 0.5, or else", COPY: "at most 1.5"})
@@ -45,7 +46,7 @@ def tuning(bench: Bench) -> None:
 
     quix = [jobs.quix(f"{QUIX}, commit {seconds} s", seconds) for seconds in (0.2, 1, 5)]
     compare_throughput(bench, [*streams([(100, 100), (1000, 100), (3000, 100)]), *quix])
-    compare_latency(bench, streams([(1, 0), (10, 1), (10, 10), (30, 1), (100, 5)]))
+    compare_latency(bench, streams([(1, 0), (5, 5), (10, 1), (30, 1), (100, 5)]))
 
 
 def compare_throughput(bench: Bench, contenders: list[Job]) -> dict[str, float]:
@@ -112,8 +113,11 @@ def compare_latency(bench: Bench, contenders: list[Job]) -> dict[str, float]:
     title = f"From a question's planned send time to its first decision, at {EVENTS_PER_SECOND:,} events a second"
     table(title, ["Job", "p50 ms", "p99 ms", "Most ms", "CPU s", "Wall s", "Broker CPU s", "Questions"])
     with running_broker(bench) as broker:
+        # Small commits run other code than a backlog does, in the broker's JVM as in a job's.
+        for instance in each_running(replace(bench, only=[]), broker, [jobs.bare_loop()]):
+            for lap in range(2):
+                delays_ms(instance, corpus.renamed(paced, f"{lap}-"), [])
         for instance in each_running(bench, broker, contenders):
-            # Small commits run other code than a backlog does, in the job and in the broker.
             warm_up = [corpus.renamed(events, "backlog-"), corpus.renamed(paced, "warm-")]
             instance.drain(map(line, warm_up[0]))
             delays_ms(instance, warm_up[1], [])
