@@ -30,8 +30,9 @@ tests:
   - name: one instance loses the broker, and another never restores
     interval: 1m
     input_series:
-      - { series: 'askroute_broker_up{instance="a"}', values: 1 0 1 0x20 }
-      - { series: 'askroute_ready{instance="a"}', values: 1 0 1 0x20 }
+      - { series: 'askroute_broker_up{job="askroute", instance="a"}', values: 1 0 1 0x20 }
+      - { series: 'askroute_ready{job="askroute", instance="a"}', values: 1 0 1 0x20 }
+      - { series: 'askroute_broker_up{job="askroute-review", instance="c"}', values: 0x23 }
       - { series: 'askroute_broker_up{instance="b"}', values: 1x23 }
       - { series: 'askroute_ready{instance="b"}', values: 0x23 }
     alert_rule_test:
@@ -39,7 +40,7 @@ tests:
       - alertname: AskrouteBrokerUnreachable
         eval_time: 4m
         exp_alerts:
-          - exp_labels: { severity: critical, instance: a }
+          - exp_labels: { severity: critical, job: askroute, instance: a }
             exp_annotations: { summary: a gets no answer from Kafka. }
       - { alertname: AskrouteNotReady, eval_time: 14m }
       - alertname: AskrouteNotReady

@@ -16,7 +16,7 @@ groups:
           summary: "{{ $labels.instance }} has restarted {{ $value }} times in 30 minutes."
 
       - alert: AskrouteBrokerUnreachable
-        expr: askroute_broker_up == 0
+        expr: askroute_broker_up{job="askroute"} == 0
         for: 1m
         labels: { severity: critical }
         annotations:

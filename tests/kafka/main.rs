@@ -10,6 +10,7 @@ mod delivery;
 mod demo;
 mod input;
 mod model;
+mod monitoring;
 mod restore;
 #[cfg(feature = "encoder")]
 mod review;
