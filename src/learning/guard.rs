@@ -77,15 +77,15 @@ impl Guard {
     }
 
     /// Compares the signals with the routes of all threads, and with `text`, the text's opinion of recent ones.
-    pub(super) fn check_signals(&mut self, recent: &Recent, all: &Moments, text: Score) {
+    pub(super) fn check_signals(&mut self, recent: &Recent, all: &Moments, text: Option<Score>) {
         let (moments, signals) = (&recent.moments, label_model::prior_opinion());
         let answered = moments.mean(Score::ANSWERED);
         let slack = if self.signals_ignored.is_some() { RELEASE } else { 1.0 };
-        let fault = if jump(all, signals) > MAX_JUMP * slack {
+        let fault = if text.is_some() && jump(all, signals) > MAX_JUMP * slack {
             Some(SignalFault::Shaped)
         } else if moments.count() * answered < MIN_THREADS {
             None
-        } else if -moments.correlation(signals, text) > MAX_CONTRADICTION * slack {
+        } else if text.is_some_and(|text| -moments.correlation(signals, text) > MAX_CONTRADICTION * slack) {
             Some(SignalFault::Flipped)
         } else {
             let lean =

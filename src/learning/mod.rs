@@ -169,7 +169,7 @@ impl Learner {
 
     fn review(&mut self) {
         // Counts that only signals have taught are no witness against them.
-        let witness = self.labeller.text * f64::from(!self.model.base.is_blank());
+        let witness = (!self.model.base.is_blank()).then_some(self.labeller.text);
         self.guard.check_signals(&self.recent, &self.ledger.moments, witness);
         let (moments, sources) = (&self.ledger.moments, sources(&self.model, &self.learning, self.guard));
         self.labeller = LabelModel::fit(moments, sources, self.model.fusion.question, &self.labels.corrections);

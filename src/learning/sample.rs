@@ -52,7 +52,8 @@ impl Sample {
 
     /// The same lesson as if it had no answers or signals.
     pub fn question_alone(self) -> Self {
-        let kept = Score::ONE + Score::QUESTION_BASE + Score::QUESTION_COUNTS + Score::ASSESSMENT;
+        let question = Score::QUESTION_BASE + Score::QUESTION_COUNTS + Score::ASSESSMENT;
+        let kept = Score::ONE + question + Score::FIRST_P + Score::ROUTED;
         Self(std::array::from_fn(|place| if kept.0[place] == 0.0 { 0 } else { self.0[place] }))
     }
 }
