@@ -88,7 +88,7 @@ impl PastThread {
 
     fn change(&mut self, step: Step, at: Time) -> Change {
         match step {
-            Step::Ask => Change::Question(QuestionChange { created_at: Some(at), ..take(&mut self.question) }),
+            Step::Ask => Change::Question(QuestionChange { created_at: Some(Some(at)), ..take(&mut self.question) }),
             Step::Answer(index) => {
                 let answer = &mut self.answers[index];
                 Change::Answer(AnswerChange {

@@ -41,7 +41,7 @@ impl Args {
                 Ok(Decoded::Event(event)) => replay.apply(event)?,
                 Ok(Decoded::UnknownType) => {
                     unknown += 1;
-                    continue;
+                    Outcome::Unchanged
                 }
                 Err(refusal) => Outcome::Refused(refusal),
             };

@@ -65,7 +65,9 @@ pub struct QuestionChange {
     pub poll: Option<bool>,
     /// When it was first asked. An old question is scored, but nobody is paged for it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub created_at: Option<Time>,
+    #[serde(with = "clearable")]
+    #[schemars(with = "Option<Time>")]
+    pub created_at: Option<Option<Time>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -80,9 +82,11 @@ pub struct AnswerChange {
     pub sources: Option<Vec<String>>,
     /// The total so far. Below zero counts as zero.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::json::whole_number")]
     pub likes: Option<i64>,
     /// The total of best-answer votes so far. Below zero counts as zero.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::json::whole_number")]
     pub votes: Option<i64>,
     /// Written by a bot, and so no evidence.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -100,21 +104,28 @@ impl AnswerChange {
 pub struct Resolution {
     /// The accepted answer. `""` withdraws it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[serde(serialize_with = "write_clearable", deserialize_with = "read_clearable")]
+    #[serde(with = "clearable")]
     #[schemars(with = "Option<serde_json::Value>", extend("type" = ["string", "integer", "null"]))]
     pub best_answer_id: Option<Option<Id>>,
 }
 
-fn read_clearable<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Option<Id>>, D::Error> {
-    match serde_json::Value::deserialize(deserializer)? {
-        serde_json::Value::Null => Ok(None),
-        cleared if cleared == "" => Ok(Some(None)),
-        id => Id::deserialize(id).map(|id| Some(Some(id))).map_err(serde::de::Error::custom),
-    }
-}
+/// A field that is not text, and that `""` clears all the same.
+mod clearable {
+    use serde::de::{DeserializeOwned, Error};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+    use serde_json::Value;
 
-fn write_clearable<S: serde::Serializer>(id: &Option<Option<Id>>, serializer: S) -> Result<S::Ok, S::Error> {
-    id.as_ref().map(|id| id.as_ref().map_or("", Id::as_str)).serialize(serializer)
+    pub fn deserialize<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<Option<Option<T>>, D::Error> {
+        match Value::deserialize(from)? {
+            Value::Null => Ok(None),
+            cleared if cleared == "" => Ok(Some(None)),
+            value => T::deserialize(value).map(|value| Some(Some(value))).map_err(Error::custom),
+        }
+    }
+
+    pub fn serialize<S: Serializer>(field: &Option<Option<impl Serialize>>, to: S) -> Result<S::Ok, S::Error> {
+        if matches!(field, Some(None)) { to.serialize_str("") } else { field.serialize(to) }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

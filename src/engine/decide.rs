@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::merge::Edit;
-use super::parts::{Life, Part, Phase, Published, Question};
+use super::parts::{Life, Part, Phase, Published, Question, Summary};
 use super::teach::Gist;
 use super::{Engine, Output, Thread};
 use crate::contract::{Decision, Orientation, Route, Stage, Time, Work};
@@ -30,11 +30,9 @@ impl Engine<'_> {
         } else {
             self.outdate_lesson(thread, before.gist, &edit);
         }
-        let Some(decision) = self.revise(thread, &before, at) else { return Ok(()) };
+        let Some(decision) = self.revise(thread, &before, edit.reworded, at) else { return Ok(()) };
         let summary = &mut thread.summary;
-        let is_actionable = summary.phase() == Phase::Open && summary.asked.is_some_and(|asked| asked.fresh);
-        let needs_routing = is_actionable && summary.paged != Some(decision.route);
-        let needs_review = is_actionable && decision.uncertain && edit.question.is_some();
+        let (needs_routing, needs_review) = summary.needs(decision.route, decision.uncertain && edit.reworded);
         self.outputs.push(Output::Decision(decision.clone()));
         if needs_routing || needs_review {
             summary.paged = Some(decision.route);
@@ -46,7 +44,7 @@ impl Engine<'_> {
         Ok(())
     }
 
-    fn revise(&self, thread: &mut Thread, before: &Standing, at: Time) -> Option<Decision> {
+    fn revise(&self, thread: &mut Thread, before: &Standing, reworded: bool, at: Time) -> Option<Decision> {
         let routing = &self.settings.routing;
         let last = thread.summary.published;
         let evidence = thread.evidence();
@@ -62,7 +60,9 @@ impl Engine<'_> {
             (_, Some(Orientation::Objective), _) => (0.0, Route::FactualQa),
             _ => (verdict.p_subjective, Route::at(verdict.p_subjective, self.threshold(stage, last))),
         };
-        if let Some(last) = last.filter(|last| (last.stage, last.route) == (stage, route)) {
+        let uncertain = stage != Stage::Labelled && (p_subjective - routing.threshold).abs() < routing.uncertain_band;
+        let has_work = thread.summary.needs(route, uncertain && reworded) != (false, false);
+        if let Some(last) = last.filter(|last| !has_work && (last.stage, last.route) == (stage, route)) {
             let moved = (p_subjective - last.p_subjective).abs();
             // A settled thread follows its evidence exactly, so its last word does not depend on the order of arrival.
             let corrects = || {
@@ -84,7 +84,7 @@ impl Engine<'_> {
             p_subjective,
             route,
             previous_route: last.map(|last| last.route),
-            uncertain: stage != Stage::Labelled && (p_subjective - routing.threshold).abs() < routing.uncertain_band,
+            uncertain,
             views: verdict.views,
             signals: verdict.signals,
             model: self.scorer.name.into(),
@@ -92,7 +92,7 @@ impl Engine<'_> {
         })
     }
 
-    fn judge(&self, evidence: &Evidence) -> Verdict {
+    pub(super) fn judge(&self, evidence: &Evidence) -> Verdict {
         self.scorer.model.judge(evidence, &self.settings.signals)
     }
 
@@ -104,6 +104,15 @@ impl Engine<'_> {
             Some(Published { route: Route::FactualQa, .. }) => routing.threshold + routing.margin,
             None => routing.threshold,
         }
+    }
+}
+
+impl Summary {
+    /// Whether this route still needs its work record, and whether a doubtful question can be reviewed.
+    fn needs(&self, route: Route, is_doubtful: bool) -> (bool, bool) {
+        let is_actionable =
+            self.phase() == Phase::Open && self.asked.is_some_and(|asked| asked.fresh && asked.has_text);
+        (is_actionable && self.paged != Some(route), is_actionable && is_doubtful)
     }
 }
 

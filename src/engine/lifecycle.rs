@@ -38,10 +38,15 @@ impl Engine<'_> {
                 self.rescore_if_void(thread)?;
                 let before = self.standing(thread);
                 thread.summary.life = Life::Quiet;
+                // A stray like may wake it weeks later, and nobody should be paged then.
+                thread.summary.asked.iter_mut().for_each(|asked| asked.fresh = false);
                 self.conclude(thread, before, Edit::default(), self.now)
             }
             Phase::Settled if thread.summary.published.is_some() => {
                 self.teach(thread)?;
+                if let (Some(evidence), Some(published)) = (thread.evidence(), &mut thread.summary.published) {
+                    published.model_p = self.judge(&evidence).p_subjective;
+                }
                 thread.summary.life = Life::Expired;
                 self.strip(thread)
             }

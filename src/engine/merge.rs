@@ -15,6 +15,8 @@ pub(super) struct Edit {
     pub merged: Merged,
     /// The question, if this event changed it.
     pub question: Option<Question>,
+    /// Its title or body did.
+    pub reworded: bool,
     /// Text that was there before has changed or gone.
     pub rewrote_text: bool,
 }
@@ -48,8 +50,8 @@ impl Engine<'_> {
         let (known, at) = (thread.summary.asked, times.occurred);
         let mut question =
             if known.is_some() { self.parts.load(&thread.id, Part::Question)? } else { Question::default() };
-        let merged = (question.title.merge(at, change.title))
-            .max(question.body.merge(at, change.body))
+        let wording = question.title.merge(at, change.title).max(question.body.merge(at, change.body));
+        let merged = wording
             .max(question.body_format.merge(at, change.body_format))
             .max(question.category.merge(at, change.category))
             .max(question.tags.merge(at, change.tags))
@@ -65,10 +67,10 @@ impl Engine<'_> {
         if merged < Merged::Value {
             return Ok(Ok(Edit { merged, ..Edit::default() }));
         }
-        let asked_at = question.created_at.get().copied().or(question.first_event_at).unwrap_or(at);
+        let asked_at = question.created_at.value().or(question.first_event_at).unwrap_or(at);
         let fresh = times.published.since(asked_at) <= self.settings.routing.max_age;
         thread.summary.asked = Some(self.read_question(&question, fresh));
-        Ok(Ok(Edit { merged, question: Some(question), rewrote_text: true }))
+        Ok(Ok(Edit { merged, question: Some(question), reworded: wording == Merged::Value, rewrote_text: true }))
     }
 
     fn merge_answer(&mut self, thread: &mut Thread, change: AnswerChange, at: Time) -> Merge {
@@ -126,7 +128,7 @@ impl Engine<'_> {
             }
         }
         thread.change_answer(id, answer);
-        Ok(Ok(Edit { merged: Merged::Value, question: None, rewrote_text: true }))
+        Ok(Ok(Edit { merged: Merged::Value, rewrote_text: true, ..Edit::default() }))
     }
 
     /// Scores every text again after the model was replaced.

@@ -190,7 +190,7 @@ pub struct Question {
     pub category: Field<String>,
     pub tags: Field<Vec<String>>,
     pub poll: Field<bool>,
-    pub created_at: Field<Time>,
+    pub created_at: Field<Option<Time>>,
     pub first_event_at: Option<Time>,
 }
 

@@ -105,11 +105,11 @@ impl KafkaLog {
         Ok(ends.into_iter().map(|((_, home), end)| (home as u32, end)).collect())
     }
 
-    fn try_commit(&mut self, outbox: &Outbox) -> Result<bool, Fault> {
+    fn try_commit(&mut self, outbox: &Outbox, unhandled: usize) -> Result<bool, Fault> {
         let (term, transactions) =
             self.term.as_mut().zip(self.transactions.as_ref()).context("a commit came before a join")?;
         let topics = &self.cluster.topics;
-        let mut moved: BTreeMap<_, _> = self.member.positions()?.into_iter().collect();
+        let mut moved = if term.is_reading { self.member.positions(unhandled)? } else { BTreeMap::new() };
         moved.retain(|place, offset| term.offsets.get(place).is_some_and(|known| known < offset));
         term.offsets.extend(moved.clone());
         if !std::mem::replace(&mut term.is_recorded, true) {
@@ -195,7 +195,7 @@ impl Log for KafkaLog {
         self.changelog_ends = changelog_ends;
         self.term = Some(Term { group, offsets, lineages, is_reading: false, is_recorded });
         // Before any state is written, so that state without offsets always means that they were lost.
-        self.commit(&Outbox::new())?;
+        self.commit(&Outbox::new(), 0)?;
         let Layout { home_count, tombstone_retention, max_dead_letter_bytes } = self.layout;
         Ok(Assignment { homes, home_count, tombstone_retention, max_dead_letter_bytes })
     }
@@ -242,8 +242,8 @@ impl Log for KafkaLog {
         Ok(records)
     }
 
-    fn commit(&mut self, outbox: &Outbox) -> Result<bool, Fault> {
-        self.try_commit(outbox).inspect_err(|_| self.transactions = None)
+    fn commit(&mut self, outbox: &Outbox, unhandled: usize) -> Result<bool, Fault> {
+        self.try_commit(outbox, unhandled).inspect_err(|_| self.transactions = None)
     }
 
     fn changelog_end(&self, home: u32) -> i64 {

@@ -1,5 +1,6 @@
 //! A member of the consumer group that reads nothing until it is told where to start.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,7 @@ use tracing::warn;
 
 use super::client::{Logger, OrFault, Place, check_poll_error};
 use super::{Cluster, records};
-use crate::runtime::{Fault, Incoming};
+use crate::runtime::{Fault, Incoming, Origin};
 
 /// Larger batches fall out of the processor's cache, which costs more than the commits that they save.
 const MAX_BATCH_BYTES: usize = 2 << 20;
@@ -24,6 +25,8 @@ pub(super) struct Member {
     topics: Vec<Arc<str>>,
     /// The rebalance that the current work began under.
     term: u64,
+    /// Where the records of the last poll lie.
+    polled: Vec<Origin>,
 }
 
 #[derive(Default)]
@@ -68,7 +71,7 @@ impl Member {
             config.create_with_context(Rebalances::default()).or_fault("cannot make a consumer")?;
         let topics = cluster.topics.subscribed();
         consumer.subscribe(&topics).or_fault("cannot subscribe")?;
-        Ok(Self { consumer, topics: topics.into_iter().map(Arc::from).collect(), term: 0 })
+        Ok(Self { consumer, topics: topics.into_iter().map(Arc::from).collect(), term: 0, polled: Vec::new() })
     }
 
     /// Stops fetching, and starts a new term if the group has assigned anything.
@@ -93,7 +96,7 @@ impl Member {
         self.consumer.assign(offsets).or_fault("cannot start reading")?;
         // Positions from before a failure are cleared in the background, and committing one would skip records.
         let deadline = Instant::now() + Duration::from_secs(5);
-        while !self.positions()?.is_empty() {
+        while !self.positions(0)?.is_empty() {
             if Instant::now() > deadline {
                 return Err(Fault::Transient(anyhow!("the consumer did not rewind")));
             }
@@ -102,7 +105,8 @@ impl Member {
         Ok(())
     }
 
-    pub fn poll(&self, max_records: usize) -> Result<Vec<Incoming>, Fault> {
+    pub fn poll(&mut self, max_records: usize) -> Result<Vec<Incoming>, Fault> {
+        self.polled.clear();
         let (mut batch, mut bytes, mut wait) = (Vec::new(), 0, Duration::from_millis(100));
         while batch.len() < max_records && bytes < MAX_BATCH_BYTES {
             match self.consumer.poll(std::mem::take(&mut wait)) {
@@ -113,6 +117,11 @@ impl Member {
                     let topic =
                         self.topics.iter().find(|topic| ***topic == *name).cloned().unwrap_or_else(|| name.into());
                     bytes += message.payload_len() + message.key_len();
+                    self.polled.push(Origin {
+                        topic: topic.clone(),
+                        partition: message.partition(),
+                        offset: message.offset(),
+                    });
                     batch.push(records::incoming(&message, topic));
                 }
             }
@@ -120,14 +129,18 @@ impl Member {
         self.check_term().map(|()| batch)
     }
 
-    /// The offset after all that was polled, transaction markers included, for each partition that has moved.
-    pub fn positions(&self) -> Result<Vec<(Place, i64)>, Fault> {
+    /// For each partition that has moved, the offset after all that was polled, transaction markers included, or of
+    /// the first of the last `unhandled` records.
+    pub fn positions(&self, unhandled: usize) -> Result<BTreeMap<Place, i64>, Fault> {
         let positions = self.consumer.position().or_fault("cannot read the consumer's position")?;
         let moved = positions.elements().into_iter().filter_map(|element| match element.offset() {
             Offset::Offset(offset) => Some(((element.topic().into(), element.partition()), offset)),
             _ => None,
         });
-        Ok(moved.collect())
+        let unhandled = self.polled.iter().rev().take(unhandled);
+        let mut positions: BTreeMap<Place, i64> = moved.collect();
+        positions.extend(unhandled.map(|record| ((record.topic.to_string(), record.partition), record.offset)));
+        Ok(positions)
     }
 
     fn serve(&self, wait: Duration) -> Result<(), Fault> {

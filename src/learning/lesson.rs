@@ -23,6 +23,8 @@ impl Bag {
     /// Takes features in reading order, so that a long post loses its end.
     pub fn new(mut buckets: Vec<Bucket>) -> Self {
         buckets.truncate(MAX_FEATURES);
+        // In reading order, the hashes and a dictionary would give the text back.
+        buckets.sort_unstable();
         Self(buckets)
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use parking_lot::RwLock;
 
-use super::home::Turn;
+use super::home::{MAX_OUTPUT_BYTES, Turn};
 use super::tenancy::{NUDGE, Tenancy};
 use super::{Assignment, Entry, Fold, Headers, Incoming, Outbox, Outgoing, Topic, header};
 use crate::contract::{Decoded, Id, Refusal, Route, Time, decode};
@@ -23,11 +23,16 @@ pub struct Batch<'a> {
     pub assignment: &'a Assignment,
     pub now: Time,
     pub outbox: Outbox,
+    pub outbox_bytes: usize,
     /// Counted only if the transaction commits.
     pub occurrences: Occurrences,
 }
 
 impl Batch<'_> {
+    pub fn is_full(&self, homes: &BTreeMap<u32, Tenancy>) -> bool {
+        self.outbox_bytes > MAX_OUTPUT_BYTES || homes.values().any(|tenancy| tenancy.home.is_batch_full())
+    }
+
     pub fn handle(&mut self, record: Incoming, homes: &mut BTreeMap<u32, Tenancy>) -> Result<()> {
         let event = match record.value.as_deref().map(decode) {
             Some(Ok(Decoded::Event(event))) => event,
@@ -138,6 +143,7 @@ impl Batch<'_> {
     }
 
     fn send(&mut self, topic: Topic, home: u32, record: Outgoing) {
+        self.outbox_bytes += record.value.as_ref().map_or(0, Vec::len);
         self.outbox.entry((topic, home)).or_default().push(record);
     }
 }

@@ -13,6 +13,9 @@ use crate::text::Features;
 /// Bounds the size of a transaction when many threads fall due together.
 const MAX_TIMERS: u32 = 500;
 
+/// For the changes of one home in a batch, and for the batch's other records.
+pub const MAX_OUTPUT_BYTES: usize = 8 << 20;
+
 pub struct Home {
     desk: Desk,
     /// Least recently used first. The last `in_use` of them may have unsaved changes.
@@ -36,6 +39,7 @@ struct Cached {
 struct Desk {
     store: Store,
     changes: Vec<Change>,
+    changed_bytes: usize,
 }
 
 pub type Change = (Key, Option<Vec<u8>>);
@@ -47,6 +51,7 @@ impl Parts for Desk {
 
     fn write(&mut self, key: Key, value: Option<Vec<u8>>) -> Result<()> {
         self.store.write(&key, value.as_deref())?;
+        self.changed_bytes += value.as_ref().map_or(0, Vec::len);
         self.changes.push((key, value));
         Ok(())
     }
@@ -63,7 +68,7 @@ pub struct Turn<'a> {
 impl Home {
     pub fn new(store: Store) -> Self {
         Self {
-            desk: Desk { store, changes: Vec::new() },
+            desk: Desk { store, changes: Vec::new(), changed_bytes: 0 },
             threads: LinkedHashMap::new(),
             in_use: 0,
             cached_bytes: 0,
@@ -75,6 +80,11 @@ impl Home {
 
     pub fn store(&self) -> &Store {
         &self.desk.store
+    }
+
+    /// A small edit of a large post rewrites all of it, so bounding a batch's input does not bound its output.
+    pub fn is_batch_full(&self) -> bool {
+        self.desk.changed_bytes > MAX_OUTPUT_BYTES
     }
 
     /// Shares this much memory between threads and the store's pages.
@@ -142,6 +152,7 @@ impl Home {
         while self.cached_bytes > self.max_cached_bytes && self.threads.len() > 1 {
             self.cached_bytes -= self.threads.pop_front().map_or(0, |(_, cached)| cached.size_bytes);
         }
+        self.desk.changed_bytes = 0;
         Ok(std::mem::take(&mut self.desk.changes))
     }
 

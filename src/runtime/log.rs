@@ -17,9 +17,9 @@ pub trait Log {
     /// committed offsets.
     fn poll(&mut self) -> Result<Vec<Incoming>, Fault>;
 
-    /// Publishes the outbox and the offsets of all that was polled, or neither. Says whether there was anything to do.
-    /// After a fault the outcome is unknown until the next `join`.
-    fn commit(&mut self, outbox: &Outbox) -> Result<bool, Fault>;
+    /// Publishes the outbox and the offsets of all that was polled but the last `unhandled` records, or neither. Says
+    /// whether there was anything to do. After a fault the outcome is unknown until the next `join`.
+    fn commit(&mut self, outbox: &Outbox, unhandled: usize) -> Result<bool, Fault>;
 
     /// An offset of the home's changelog, below which this worker has restored or committed everything.
     fn changelog_end(&self, home: u32) -> i64;

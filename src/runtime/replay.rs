@@ -36,7 +36,7 @@ impl<'a> Replay<'a> {
         let outcome = self.turn(|home, turn| home.apply(event, now, turn))?;
         self.turn(|home, turn| home.teach(&id, turn))?;
         self.unfinished += 1;
-        if self.unfinished >= self.settings.daemon.max_batch {
+        if self.unfinished >= self.settings.daemon.max_batch || self.home.is_batch_full() {
             self.finish_batch()?;
         }
         Ok(outcome)

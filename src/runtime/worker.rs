@@ -1,6 +1,6 @@
 //! One member of the consumer group. It owns the order of a commit, and the one way back from a failure.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use tracing::{info, warn};
 
 use super::batch::Batch;
 use super::tenancy::{Changelog, Tenancy};
-use super::{Assignment, Fault, Log, Outbox, Shared};
+use super::{Assignment, Fault, Incoming, Log, Outbox, Shared};
 use crate::contract::Time;
 use crate::engine::Phase;
 use crate::store::{self, StateFolder};
@@ -30,6 +30,8 @@ pub struct Worker<L> {
     homes: BTreeMap<u32, Tenancy>,
     /// Present from the end of a restore to the next fault.
     assignment: Option<Assignment>,
+    /// Polled, but left for the next batch.
+    unhandled: VecDeque<Incoming>,
     /// No timer is due at this horizon.
     swept: Option<Time>,
     rebuilt_at: Option<Instant>,
@@ -47,6 +49,7 @@ impl<L: Log> Worker<L> {
             cache_bytes,
             homes: BTreeMap::new(),
             assignment: None,
+            unhandled: VecDeque::new(),
             swept: None,
             rebuilt_at: None,
             open_threads: Contribution::to(&METRICS.open_threads),
@@ -89,6 +92,7 @@ impl<L: Log> Worker<L> {
     /// Ends the assignment. The homes stay open, since most come back.
     fn step_down(&mut self) -> Result<()> {
         self.pulse.set_ready(false);
+        self.unhandled.clear();
         if let Some(assignment) = self.assignment.take() {
             if assignment.homes.contains_key(&0) {
                 self.shared.is_keeper.store(false, Ordering::Relaxed);
@@ -106,16 +110,19 @@ impl<L: Log> Worker<L> {
             std::thread::sleep(Duration::from_millis(5));
             return Ok(());
         };
-        let records = self.log.poll()?;
+        if self.unhandled.is_empty() {
+            self.unhandled = self.log.poll()?.into();
+        }
         let mut batch = Batch {
             settings: &self.shared.settings,
             fold,
             assignment,
             now: self.log.now(),
             outbox: Outbox::new(),
+            outbox_bytes: 0,
             occurrences: Occurrences::default(),
         };
-        for record in records {
+        while let Some(record) = self.unhandled.pop_front_if(|_| !batch.is_full(&self.homes)) {
             batch.handle(record, &mut self.homes)?;
         }
         batch.finish(&mut self.homes)?;
@@ -126,7 +133,7 @@ impl<L: Log> Worker<L> {
         }
 
         let started = Instant::now();
-        if self.log.commit(&batch.outbox).inspect_err(|_| METRICS.count_transaction("aborted"))? {
+        if self.log.commit(&batch.outbox, self.unhandled.len()).inspect_err(|_| METRICS.count_transaction("aborted"))? {
             METRICS.count_transaction("committed");
             METRICS.commit_seconds.observe(started.elapsed().as_secs_f64());
         }

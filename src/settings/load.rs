@@ -32,7 +32,12 @@ impl Settings {
         }
         layers = layers.add_source(Environment::with_prefix("ASKROUTE").separator("__"));
         for (key, value) in flags {
-            layers = layers.set_override(*key, value.as_str())?;
+            // In the environment's spelling, so that the flag replaces it.
+            let property =
+                OPEN_TABLES.iter().find_map(|table| Some((table, key.strip_prefix(table)?.strip_prefix('.')?)));
+            let key =
+                property.map_or_else(|| key.to_string(), |(table, name)| format!("{table}.{}", name.replace('.', "_")));
+            layers = layers.set_override(key, value.as_str())?;
         }
         Self::over_defaults(layers.build()?)
     }

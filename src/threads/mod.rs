@@ -56,7 +56,7 @@ pub struct Answer {
     #[serde(deserialize_with = "nullable")]
     pub body: String,
     /// Its likes.
-    #[serde(deserialize_with = "score")]
+    #[serde(deserialize_with = "crate::json::whole_number")]
     pub score: Option<i64>,
     #[serde(deserialize_with = "nullable")]
     pub accepted: bool,
@@ -82,16 +82,6 @@ pub fn read_all(paths: &[PathBuf], bad_lines: &BadLines) -> Result<Vec<Thread>> 
 
 fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
-}
-
-/// Data frames write 3 as `3.0` when the column has gaps, and some exports quote every value.
-fn score<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i64>, D::Error> {
-    let written = serde_json::Value::deserialize(deserializer)?;
-    match written.as_f64().or_else(|| written.as_str()?.trim().parse().ok()) {
-        Some(number) if number.fract() == 0.0 => Ok(Some(number as i64)),
-        None if written.is_null() || written == "" => Ok(None),
-        _ => Err(de::Error::custom("expected a whole number")),
-    }
 }
 
 fn label<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Orientation>, D::Error> {

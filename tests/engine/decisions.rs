@@ -172,3 +172,49 @@ fn edits_cannot_add_up_to_a_record_that_kafka_would_refuse() {
     assert_eq!(world.records(Topic::DeadLetters).len(), 1);
     assert!(world.live_state().iter().all(|record| record.value.as_ref().unwrap().len() < 600_000));
 }
+
+#[test]
+fn small_edits_of_a_large_post_do_not_swell_one_transaction() {
+    let mut world = world("");
+    world.send(event("question", "q", json!({"title": OPINION, "body": "word ".repeat(80_000)})));
+    let edit = |n: u64| event("question", "q", json!({"tags": [n.to_string()], "occurred_at": 1_900_000_000 + n}));
+    (0..60).for_each(|n| world.publish(&edit(n), None));
+    let written = |world: &World| world.broker.borrow().changelogs.iter().map(Vec::len).sum::<usize>();
+    let before = written(&world);
+    world.step(0);
+    assert!(written(&world) - before < 30);
+
+    world.workers[0] = None;
+    world.drain();
+    world.send(label("objective"));
+    assert_eq!(world.json(Topic::FactualQa)[0]["tags"], json!(["59"]), "the rest of the poll was not skipped");
+}
+
+#[test]
+fn a_route_that_changed_while_resolved_gets_its_work_on_reopening() {
+    let mut world = world("");
+    for event in [question("q", FACT), event("resolved", "q", json!({})), label("subjective")] {
+        world.send(event);
+    }
+    assert!(world.json(Topic::Users).is_empty());
+    world.send(event("reopened", "q", json!({})));
+    assert_eq!(world.json(Topic::Users).len(), 1);
+}
+
+#[test]
+fn new_wording_is_reviewed_again_but_new_tags_and_blanked_text_are_not() {
+    let mut world = world("routing.uncertain_band = 1.0\nrouting.step = 1.0");
+    let mut reviews = |fields| {
+        world.send(event("question", "q", fields));
+        world.json(Topic::Review).len()
+    };
+    assert_eq!(reviews(json!({"title": OPINION, "created_at": ""})), 1);
+    assert_eq!(reviews(json!({"tags": ["coffee"]})), 1);
+    assert_eq!(reviews(json!({"body": "I like mine."})), 2);
+    assert_eq!(reviews(json!({"title": "", "body": ""})), 2);
+}
+
+#[test]
+fn a_lesson_does_not_keep_the_order_of_the_words() {
+    assert_eq!(askroute::learning::Bag::new(vec![3, 1, 2]).buckets(), [1, 2, 3]);
+}

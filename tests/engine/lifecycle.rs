@@ -120,3 +120,27 @@ fn deleted_text_leaves_the_state_folder_and_the_changelog() {
             .all(|record| memchr::memmem::find(record.value.as_ref().unwrap(), b"secret").is_none())
     );
 }
+
+#[test]
+fn a_thread_that_went_quiet_pages_nobody_when_it_is_woken() {
+    let mut world = World::new("", 1, 0);
+    world.send(question("q", OPINION));
+    world.wait(20 * DAY);
+    assert_eq!(world.send(event("label", "q", json!({"orientation": "objective"}))).unwrap()["route"], "factual_qa");
+    assert!(world.json(Topic::FactualQa).is_empty());
+}
+
+#[test]
+fn a_stub_remembers_the_answers_that_came_while_it_was_labelled() {
+    let label = |orientation| event("label", "q", json!({"orientation": orientation}));
+    let answer =
+        event("answer", "q", json!({"answer_id": 1, "body": "It is 373 K.", "sources": ["https://a.example"]}));
+    let [first, second] = [[label("objective"), answer.clone()], [answer, label("objective")]].map(|events| {
+        let mut world = World::new("", 1, 0);
+        world.send(question("q", OPINION));
+        events.into_iter().for_each(|event| drop(world.send(event)));
+        world.wait(31 * DAY);
+        world.send(label("none")).unwrap()["p_subjective"].clone()
+    });
+    assert_eq!(first, second);
+}

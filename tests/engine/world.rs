@@ -72,6 +72,8 @@ pub struct Client {
     index: usize,
     generation: u64,
     positions: BTreeMap<u32, usize>,
+    /// The partition of each record of the last poll.
+    polled: Vec<u32>,
     ends: BTreeMap<u32, i64>,
 }
 
@@ -117,10 +119,11 @@ impl Log for Client {
             records.extend(broker.inputs[partition as usize].0[*position..].iter().take(most).cloned());
             *position += records.len() - before;
         }
+        self.polled = records.iter().map(|record| record.origin.partition as u32).collect();
         Ok(records)
     }
 
-    fn commit(&mut self, outbox: &Outbox) -> Result<bool, Fault> {
+    fn commit(&mut self, outbox: &Outbox, unhandled: usize) -> Result<bool, Fault> {
         let mut broker = self.broker.borrow_mut();
         broker.may_fail()?;
         if broker.generation != self.generation {
@@ -129,6 +132,7 @@ impl Log for Client {
         for (&partition, &position) in &self.positions {
             broker.inputs[partition as usize].1 = position;
         }
+        self.polled.iter().rev().take(unhandled).for_each(|&partition| broker.inputs[partition as usize].1 -= 1);
         for (&(topic, home), records) in outbox {
             for record in records.iter().cloned() {
                 match topic {
@@ -193,7 +197,14 @@ impl World {
         let state_dir = self.state_dir(index);
         let worker = self.workers[index].get_or_insert_with(|| {
             let (broker, cache_bytes) = (self.broker.clone(), self.shared.settings.daemon.cache.as_u64() as usize);
-            let client = Client { broker, index, generation: 0, positions: BTreeMap::new(), ends: BTreeMap::new() };
+            let client = Client {
+                broker,
+                index,
+                generation: 0,
+                positions: BTreeMap::new(),
+                polled: Vec::new(),
+                ends: BTreeMap::new(),
+            };
             let (folder, pulse) = (StateFolder::open(&state_dir).unwrap(), self.shared.health.watch("worker"));
             Worker::new(client, self.shared.clone(), folder, pulse, cache_bytes)
         });

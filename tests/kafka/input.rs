@@ -146,3 +146,19 @@ fn erased_text_leaves_the_state_folder_and_then_every_topic() {
     wait_until("the text to leave the disk", || !on_disk());
     wait_until("the text to leave the topics", || topics_holding() == 0);
 }
+
+#[test]
+fn a_poll_whose_output_needs_several_transactions_commits_only_what_each_one_handled() {
+    let platform = Platform::new(&[]);
+    platform.start("a").stop();
+    let edit = |n: u64| event("question", "q", json!({"tags": [n.to_string()], "occurred_at": 1_900_000_000 + n}));
+    platform.publish([&event("question", "q", json!({"title": OPINION, "body": "word ".repeat(80_000)}))]);
+    platform.publish(&Vec::from_iter((0..200).map(edit)));
+    let daemon = platform.start("a");
+    wait_until("a first commit", || daemon.metric("askroute_events_total") > 0.0);
+    drop(daemon);
+
+    let _daemon = platform.start("a");
+    platform.publish([&event("label", "q", json!({"orientation": "objective"}))]);
+    assert_eq!(platform.expect("route.factual-qa", 1)[0].json()["tags"], json!(["199"]));
+}
