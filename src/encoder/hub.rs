@@ -1,14 +1,16 @@
 //! Finds the base model: in a folder, or on the Hugging Face hub by way of a cache.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 
 use crate::input::progress;
 use crate::settings::EncoderSettings;
+use crate::stored::write_file;
 
 pub const FILES: [&str; 3] = ["config.json", "vocab.txt", "model.safetensors"];
 
@@ -57,12 +59,8 @@ fn download(url: &str, folder: &Path, file: &str) -> Result<()> {
         .timeout_recv_response(Some(Duration::from_secs(60)))
         .timeout_recv_body(Some(Duration::from_secs(30 * 60)));
     let body = config.build().new_agent().get(url).call()?.into_body();
-    let mut partial = fs::create_dir_all(folder)
-        .and_then(|()| tempfile::NamedTempFile::new_in(folder))
-        .with_context(|| format!("cannot write in {}: set encoder.cache", folder.display()))?;
-    let bar = progress(format_args!("Downloading {file}"), body.content_length());
-    io::copy(&mut bar.wrap_read(body.into_reader()), &mut partial)?;
-    partial.as_file().sync_all()?;
-    partial.persist(folder.join(file))?;
-    Ok(())
+    fs::create_dir_all(folder).with_context(|| format!("cannot make {}: set encoder.cache", folder.display()))?;
+    let (bar, mut bytes) = (progress(format_args!("Downloading {file}"), body.content_length()), Vec::new());
+    bar.wrap_read(body.into_reader()).read_to_end(&mut bytes)?;
+    write_file(&folder.join(file), &bytes)
 }

@@ -17,7 +17,7 @@ use crate::settings::EncoderSettings;
 use crate::threads::Thread;
 use crate::training::regression::{self, Point};
 
-/// Fewer than the encoder reads in use, which saves time and costs no accuracy.
+/// Fewer than the encoder reads in use, to save time.
 const TRAINING_TOKENS: usize = 80;
 const QUESTIONS_PER_STEP: usize = 2 * QUESTIONS_PER_PASS;
 const WARM_UP_SHARE: f32 = 0.06;
