@@ -21,6 +21,7 @@ USER 10001:10001
 WORKDIR /var/lib/askroute
 ENV ASKROUTE__DAEMON__LISTEN=0.0.0.0:9464 \
     ASKROUTE__DAEMON__STATE_DIR=/var/lib/askroute/state \
+    ASKROUTE__ENCODER__CACHE=/var/lib/askroute/models \
     ASKROUTE__LOG__FORMAT=json
 EXPOSE 9464
 ENTRYPOINT ["askroute"]

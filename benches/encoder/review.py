@@ -128,6 +128,7 @@ def main() -> None:
                 warm_up = {f"warm-{index}": thread for index, thread in enumerate(read[:WARM_UP_QUESTIONS])}
                 for batch in (warm_up, threads):
                     platform.ask(batch, arguments.rate)
+                platform.producer.flush()
                 platform.consumer.close()
             if prefix != "warm":
                 print(f"review {prefix}")
