@@ -33,6 +33,7 @@ def askroute(job: str, threads: str) -> str:
 
 
 def reference() -> tuple[Any, Any]:
+    torch.set_num_threads(1)
     # askroute reads "[SEP]" in a question as text, which this option asks of the reference too.
     return AutoTokenizer.from_pretrained(BASE, split_special_tokens=True), AutoModel.from_pretrained(BASE).eval()
 
