@@ -29,7 +29,7 @@ def throughput(bench: Bench) -> None:
 
 
 def latency(bench: Bench) -> None:
-    streams = [jobs.kafka_streams(f"{STREAMS}, commit {ms} ms", ms, 1) for ms in (10, 30)]
+    streams = [jobs.kafka_streams(f"{STREAMS}, commit {ms} ms", ms, 1) for ms in (30, 10, 1)]
     p99 = compare_latency(bench, [*streams, jobs.askroute(), jobs.bare_loop()])
     if tuned := [p99[job.name] for job in streams if job.name in p99]:
         p99[STREAMS] = min(tuned)
@@ -37,16 +37,10 @@ def latency(bench: Bench) -> None:
 
 
 def tuning(bench: Bench) -> None:
-    """The search that the peers' settings come from."""
-
-    def streams(pairs: list[tuple[int, int]]) -> list[Job]:
-        return [
-            jobs.kafka_streams(f"{STREAMS}, commit {ms} ms, linger {linger} ms", ms, linger) for ms, linger in pairs
-        ]
-
+    """The peers' throughput at other commit intervals."""
+    streams = [jobs.kafka_streams(f"{STREAMS}, commit {ms} ms", ms, 100) for ms in (100, 1000, 3000)]
     quix = [jobs.quix(f"{QUIX}, commit {seconds} s", seconds) for seconds in (0.2, 1, 5)]
-    compare_throughput(bench, [*streams([(100, 100), (1000, 100), (3000, 100)]), *quix])
-    compare_latency(bench, streams([(1, 0), (5, 5), (10, 1), (30, 1), (100, 5)]))
+    compare_throughput(bench, streams + quix)
 
 
 def compare_throughput(bench: Bench, contenders: list[Job]) -> dict[str, float]:
@@ -115,15 +109,16 @@ def compare_latency(bench: Bench, contenders: list[Job]) -> dict[str, float]:
     with running_broker(bench) as broker:
         # Small commits run other code than a backlog does, in the broker's JVM as in a job's.
         for instance in each_running(replace(bench, only=[]), broker, [jobs.bare_loop()]):
-            for lap in range(2):
-                delays_ms(instance, corpus.renamed(paced, f"{lap}-"), [])
+            delays_ms(instance, paced, [])
         for instance in each_running(bench, broker, contenders):
-            warm_up = [corpus.renamed(events, "backlog-"), corpus.renamed(paced, "warm-")]
-            instance.drain(map(line, warm_up[0]))
-            delays_ms(instance, warm_up[1], [])
+            sent = corpus.renamed(events, "backlog-")
+            instance.drain(map(line, sent))
+            for lap in range(2 if instance.job.name.startswith(STREAMS) else 1):
+                sent += (warm_up := corpus.renamed(paced, f"{lap}-"))
+                delays_ms(instance, warm_up, [])
             costs: list[Cost] = []
             delays = delays_ms(instance, paced, costs)
-            check_output(instance, [*warm_up[0], *warm_up[1], *paced])
+            check_output(instance, sent + paced)
             p99[instance.job.name] = percentile(delays, 0.99)
             row(instance.job.name, percentile(delays, 0.5), p99[instance.job.name], max(delays), *costs[0], len(delays))
     return p99
