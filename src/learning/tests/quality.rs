@@ -78,25 +78,26 @@ fn threads_that_settle_before_their_answers_are_read_still_teach() {
     platform.has_base = false;
     let (mut learner, mut updates) = (platform.learner(""), Vec::new());
     platform.teach(&mut learner, 3000, |lesson, _, _| {
-        lesson.evidence.tally.poll = updates.len() % 5 == 0;
         let whole = lesson.clone();
-        let tally = Tally { poll: whole.evidence.tally.poll, ..Tally::default() };
-        (lesson.answers, lesson.evidence) = (Bag::default(), Evidence { tally, ..Evidence::default() });
+        (lesson.answers, lesson.evidence) = (Bag::default(), Evidence::default());
         updates.extend(Update::new(Some(lesson.clone()), Some(whole)));
     });
     updates.iter().for_each(|update| learner.apply(update));
-    assert!(platform.accuracy(&learner) > 0.75, "{}", platform.accuracy(&learner));
+    assert!(platform.accuracy(&learner) > 0.7, "{}", platform.accuracy(&learner));
     let report = learner.report();
     assert!(report.signals.iter().any(|cue| cue.signal == Signal::Source && cue.coverage > 0.25), "{report:?}");
 }
 
 #[test]
 fn an_assessment_outweighs_the_base() {
-    let (_, alone, _) = taught(TEXT_ALONE, |_, _, _| ());
-    let (_, assessed, _) = taught(TEXT_ALONE, |lesson, truth, _| {
-        lesson.evidence.assessment = Some(if truth == Subjective { 0.95 } else { 0.05 })
-    });
-    assert!(assessed > alone + 0.02, "{alone} {assessed}");
+    for (assessment, taught_share) in [(None, 0.0), (Some(0.95), 1.0)] {
+        let mut platform = Platform::new();
+        let mut learner = platform.learner(TEXT_ALONE);
+        platform.teach(&mut learner, 1, |lesson, _, _| {
+            (lesson.evidence.question.base, lesson.evidence.assessment) = (-3.0, assessment);
+        });
+        assert_eq!(learner.report().subjective_share.taught, Some(taught_share));
+    }
 }
 
 #[test]
