@@ -59,7 +59,7 @@ class Platform:
     """Asks questions, and notes when each revision of each decision can be read."""
 
     def __init__(self, address: str, prefix: str) -> None:
-        client = {"bootstrap.servers": address, "socket.nagle.disable": True}
+        client = {"bootstrap.servers": address, "socket.nagle.disable": True, "log_level": 2}
         self.prefix = prefix
         self.producer = Producer(client | {"linger.ms": 0, "partitioner": "murmur2"})
         self.consumer = Consumer(client | {"group.id": f"{prefix}.bench", "auto.offset.reset": "earliest"})
