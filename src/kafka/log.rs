@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerGroupMetadata};
 use rdkafka::{Message, Offset, TopicPartitionList};
+use tracing::warn;
 
 use super::client::{Logger, OrFault, Place, Probe, bounds, list};
 use super::member::Member;
@@ -95,11 +96,15 @@ impl KafkaLog {
     fn settled_ends(&self, homes: &[Place]) -> Result<BTreeMap<u32, i64>, Fault> {
         let timeout = self.cluster.timeout();
         let ends = bounds(&self.uncommitted, homes, Offset::End, timeout)?;
+        let mut overdue_at = Some(Instant::now() + 2 * self.cluster.settings.transaction_timeout);
         while bounds(&self.stable.0, homes, Offset::End, timeout)?
             .iter()
             .any(|(home, stable)| Some(stable) < ends.get(home))
         {
             self.stay()?;
+            if overdue_at.take_if(|at| *at < Instant::now()).is_some() {
+                warn!("still waiting for an open transaction in {}", self.cluster.topics.changelog);
+            }
             std::thread::sleep(Duration::from_millis(20));
         }
         Ok(ends.into_iter().map(|((_, home), end)| (home as u32, end)).collect())

@@ -167,6 +167,7 @@ impl<L: Log> Worker<L> {
         }
 
         let from = self.homes.iter().map(|(&home, tenancy)| (home, tenancy.saved.offset)).collect();
+        info!(homes = self.homes.len(), "restoring");
         let mut records = 0_u64;
         // An interrupted restore is not saved, but its rows may stay: reading the same records again ends alike.
         self.log.restore(&from, &mut |home, key, value| {

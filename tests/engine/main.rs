@@ -4,6 +4,7 @@
 
 mod decisions;
 mod decoding;
+mod formats;
 mod lifecycle;
 mod simulation;
 #[path = "../traffic/mod.rs"]

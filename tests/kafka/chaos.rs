@@ -46,19 +46,24 @@ fn storm(threads: usize, faults: &[Fault]) {
     let mut instances: Vec<_> = (0..3).map(|slot| Some(platform.start(&slot.to_string()))).collect();
     let mut counts = BTreeMap::new();
 
-    for (&fault, some) in faults.iter().zip(events.chunks(events.len().div_ceil(faults.len()))) {
+    for (index, (&fault, some)) in faults.iter().zip(events.chunks(events.len().div_ceil(faults.len()))).enumerate() {
         std::thread::scope(|scope| {
             scope.spawn(|| trickle(&platform, some));
-            sleep(Duration::from_millis(rng.u64(500..2000)));
+            sleep(Duration::from_millis(rng.u64(300..1500)));
             strike(fault, &mut instances, &platform, &broker, &mut rng);
         });
         for instance in instances.iter_mut().flatten() {
             assert_eq!(instance.exit_status(), None, "an instance gave up");
         }
+        // Or on a slow machine every later fault would strike an instance that is still restoring.
+        if index % 4 == 3 {
+            platform.drain();
+        }
         *counts.entry(fault).or_insert(0) += 1;
     }
     // Whatever the dice did, one death comes in the middle of a transaction.
-    instances.truncate(0);
+    platform.drain();
+    instances.into_iter().flatten().for_each(Instance::stop);
     let mut last = platform.start("0");
     freeze_in_transaction(&platform, &last, &backlog);
     last.signal("KILL");
@@ -73,7 +78,7 @@ fn storm(threads: usize, faults: &[Fault]) {
     println!("without transactions: {without_transactions}");
 }
 
-/// Publishes over about three seconds. One record in ten has no key, and so lands anywhere.
+/// Publishes over a second or two. One record in ten has no key, and so lands anywhere.
 fn trickle(platform: &Platform, events: &[Value]) {
     let topic = platform.topic("questions");
     for some in events.chunks(events.len().div_ceil(20)) {
