@@ -82,15 +82,21 @@ pub struct AnswerChange {
     pub sources: Option<Vec<String>>,
     /// The total so far. Below zero counts as zero.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[serde(deserialize_with = "crate::json::whole_number")]
+    #[serde(deserialize_with = "total")]
     pub likes: Option<i64>,
     /// The total of best-answer votes so far. Below zero counts as zero.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[serde(deserialize_with = "crate::json::whole_number")]
+    #[serde(deserialize_with = "total")]
     pub votes: Option<i64>,
     /// Written by a bot, and so no evidence.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub automated: Option<bool>,
+}
+
+/// `3.0` is a whole number to JSON Schema, and `"3"` is not.
+fn total<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<i64>, D::Error> {
+    crate::json::whole_number(serde_json::Value::from(Option::<f64>::deserialize(from)?))
+        .map_err(serde::de::Error::custom)
 }
 
 impl AnswerChange {

@@ -40,7 +40,7 @@ pub struct KafkaLog {
 /// From one assignment to the next.
 struct Term {
     /// The membership that the work began under. The broker refuses offsets sent with an outdated one.
-    group: ConsumerGroupMetadata,
+    group: Arc<ConsumerGroupMetadata>,
     offsets: BTreeMap<Place, i64>,
     lineages: BTreeMap<u32, Lineage>,
     is_reading: bool,
@@ -143,7 +143,7 @@ impl KafkaLog {
                 element.set_metadata(lineage.to_string());
             }
         }
-        transactions.commit(&offsets, &term.group, |publisher| {
+        transactions.commit(offsets, &term.group, |publisher| {
             outbox.iter().try_for_each(|(&(topic, home), records)| {
                 let partition = match topic {
                     Topic::Changelog => Partition::Tracked(home),
@@ -198,7 +198,7 @@ impl Log for KafkaLog {
         });
         let homes = lineages.iter().map(|(&home, lineage)| (home, lineage.id.to_string())).collect();
         self.changelog_ends = changelog_ends;
-        self.term = Some(Term { group, offsets, lineages, is_reading: false, is_recorded });
+        self.term = Some(Term { group: group.into(), offsets, lineages, is_reading: false, is_recorded });
         // Before any state is written, so that state without offsets always means that they were lost.
         self.commit(&Outbox::new(), 0)?;
         let Layout { home_count, tombstone_retention, max_dead_letter_bytes } = self.layout;
@@ -240,9 +240,11 @@ impl Log for KafkaLog {
         if records.is_empty() {
             // Idle clients still queue up log lines.
             self.changelog.poll(Duration::ZERO)?;
-            self.stable.0.poll(Duration::ZERO);
-            self.uncommitted.poll(Duration::ZERO);
-            self.transactions.iter().for_each(|transactions| transactions.publisher.producer.poll(Duration::ZERO));
+            while self.stable.0.poll(Duration::ZERO).or(self.uncommitted.poll(Duration::ZERO)).is_some() {}
+        }
+        // Such a producer may never find its coordinator again, and a new one is quicker than finding that out.
+        if self.transactions.take_if(|transactions| transactions.publisher.was_cut_off()).is_some() {
+            return Err(Fault::Interrupted);
         }
         Ok(records)
     }

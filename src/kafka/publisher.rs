@@ -1,6 +1,6 @@
 //! A producer that knows whether, and where, its records arrived.
 
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -26,6 +26,7 @@ pub(super) struct Receipts {
     /// For each tracked partition, the offset after its last delivered record.
     ends: Vec<AtomicI64>,
     failure: Mutex<Option<(String, KafkaError)>>,
+    lost_all_brokers: AtomicBool,
 }
 
 /// Which partition a record goes to.
@@ -43,6 +44,7 @@ impl ClientContext for Receipts {
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
+        self.lost_all_brokers.fetch_or(error.rdkafka_error_code() == Some(Code::AllBrokersDown), Ordering::Relaxed);
         self.logger.error(error, reason);
     }
 }
@@ -77,7 +79,8 @@ impl Publisher {
         timeout: Duration,
     ) -> Result<Self, Fault> {
         let ends = (0..tracked).map(|_| AtomicI64::new(0)).collect();
-        let receipts = Receipts { logger: Logger::default(), ends, failure: Mutex::new(None) };
+        let receipts =
+            Receipts { logger: Logger::default(), ends, failure: Mutex::new(None), lost_all_brokers: false.into() };
         let producer = config.create_with_context(receipts).or_fault("cannot make a producer")?;
         Ok(Self { producer, input: cluster.topics.inputs[0].clone(), timeout })
     }
@@ -127,6 +130,13 @@ impl Publisher {
                 std::thread::sleep(Duration::from_micros(200));
             }
         }
+    }
+
+    /// Whether it has ever been cut off from every broker. Ask when nothing is in flight.
+    pub(super) fn was_cut_off(&self) -> bool {
+        // The count includes notices that wait to be served.
+        (0..self.producer.in_flight_count()).for_each(|_| self.producer.poll(Duration::ZERO));
+        self.producer.context().lost_all_brokers.load(Ordering::Relaxed)
     }
 
     pub(super) fn end(&self, partition: u32) -> i64 {

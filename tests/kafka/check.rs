@@ -51,7 +51,7 @@ fn it_gives_the_lag_and_notices_lost_offsets() {
 fn it_explains_a_silent_broker_and_a_wrong_property() {
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let mut platform = Platform::new(&["kafka.connect_timeout=1s"]);
-    platform.brokers = silent.local_addr().unwrap().to_string();
+    platform.daemon_brokers = silent.local_addr().unwrap().to_string();
     assert_check(&platform, &[], 1, &["cannot reach Kafka at 127.0.0.1", "advertised.listeners"]);
     assert_check(&platform, &["--offline"], 0, &["all are known"]);
     let wrong = ["--offline", "--set", "kafka.properties.sasl_pasword=x", "--set", "model.path=absent"];

@@ -114,3 +114,17 @@ fn a_hung_broker_fails_the_health_checks_and_sigterm_still_works() {
         assert_eq!(daemon.exited().code(), Some(1));
     }
 }
+
+#[test]
+fn an_idle_instance_goes_on_after_the_broker_restarts() {
+    let broker = Broker::start(|_| String::new());
+    let platform = Platform::on(&broker, &[]);
+    let _daemon = platform.start("a");
+    platform.publish([&question("before", OPINION)]);
+    platform.drain();
+    broker.pause();
+    broker.resume();
+    platform.publish([&question("after", OPINION)]);
+    platform.drain();
+    assert_eq!(platform.read("decisions").len(), 2);
+}
