@@ -32,6 +32,9 @@ use sample::{Sample, Score};
 const REVIEW_EVERY: u64 = 128;
 const REFIT_LABELS_EVERY: u64 = 32 * REVIEW_EVERY;
 
+/// While the signals cannot be trusted, text alone teaches this many: enough to outweigh those from before the alarm.
+const MAX_LESSONS_IN_FLOOD: u32 = 4000;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Learner {
     model: Model,
@@ -45,6 +48,8 @@ pub struct Learner {
     paused: bool,
     /// Updates that were applied while not paused.
     updates: u64,
+    /// Lessons in a row whose signals were flipped or one-sided.
+    flood: u32,
     ledger: Ledger,
     labeller: LabelModel,
     labels: Labels,
@@ -67,6 +72,7 @@ impl Learner {
             threshold: settings.routing.threshold,
             paused: !settings.learning.enabled,
             updates: 0,
+            flood: 0,
             ledger,
             labels,
             recent: Recent::default(),
@@ -112,7 +118,11 @@ impl Learner {
 
     /// Scores a lesson, and only then teaches it.
     fn study(&mut self, thread: u64, lesson: &Lesson, bags: [Printed; 2], is_news: bool) {
-        let claim = match self.paused {
+        // A flood of bad signals must not drown what good ones teach, before or after it, nor the trust that they earn.
+        let is_flooded = matches!(self.guard.signals_ignored, Some(SignalFault::Flipped | SignalFault::OneSided));
+        self.flood = if is_flooded { self.flood.saturating_add(1) } else { 0 };
+        let is_surplus = self.flood > MAX_LESSONS_IN_FLOOD && lesson.label.is_none();
+        let claim = match self.paused || is_surplus {
             true => Claim::Refused,
             false => self.ledger.claim(bags, lesson.label.is_some(), &mut self.model),
         };
@@ -130,8 +140,7 @@ impl Learner {
         }
         if claim != Claim::Refused {
             let (mut weak, mut sample) = (self.labeller.label(&sample), sample);
-            // A flood of bad signals must not drown what good ones taught, nor the trust that they earned.
-            if matches!(self.guard.signals_ignored, Some(SignalFault::Flipped | SignalFault::OneSided)) {
+            if is_flooded {
                 (weak, sample) = (weak.map(Weight::halved), sample.question_alone());
             }
             let weights = lesson.label.map_or(weak, |label| [Weight::human(label); 2]);

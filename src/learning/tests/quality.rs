@@ -197,3 +197,14 @@ fn live_quality_scores_the_first_decision_and_reaches_the_metrics() {
     let text = prometheus::TextEncoder.encode_to_string(&prometheus::gather()).unwrap();
     assert!(text.contains("askroute_quality_macro_f1{against=\"labels\"} 0.7333"), "{text}");
 }
+
+#[test]
+fn a_flood_leaves_room_for_the_good_lessons_after_it() {
+    let (mut platform, mut other) = (Platform::new(), Platform::new());
+    let mut learner = platform.learner("");
+    platform.teach(&mut learner, 10_000, |lesson, truth, _| lesson.evidence.tally = other.tally(opposite(truth)));
+    let after_flood = learner.report().lessons;
+    assert!(after_flood < 6000, "{after_flood}");
+    platform.teach(&mut learner, 6000, |_, _, _| ());
+    assert!(learner.report().lessons > after_flood + 2000, "{}", learner.report().lessons);
+}
