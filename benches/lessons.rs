@@ -25,7 +25,7 @@ fn main() -> Result<()> {
         let evidence = Evidence::of_question(&question, fold.learner().model(), &settings.signals, &mut features);
         let lesson = Lesson {
             thread: question.id.context("a thread has no id")?,
-            question: Bag::new(features.buckets().collect()),
+            question: Bag::new(features.first(Bag::MAX_FEATURES)),
             answers: Bag::default(),
             evidence,
             label: question.label,

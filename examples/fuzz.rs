@@ -53,8 +53,8 @@ fn stored(bytes: &[u8]) {
         assert!(Entry::from_bytes(&entry.to_bytes().expect("an entry can be written")).is_ok());
     }
     let (key, value) = bytes.split_at(bytes.len().min(5));
-    if let Ok((id, part)) = Key::parse(key) {
-        assert_eq!(Key::new(&id, part).bytes, key);
-        Thread::new(id).load(key, value).ok();
+    if let Ok(parsed) = Key::parse(key) {
+        assert_eq!(parsed.to_bytes(), key);
+        Thread::new(parsed.thread).load(parsed.part, value).ok();
     }
 }

@@ -12,6 +12,8 @@ import orjson
 from bench import Bench
 
 Json = dict[str, Any]
+# askroute reads all digits alike, so only letters make a title new.
+DIGITS_TO_LETTERS = str.maketrans("0123456789", "abcdefghij")
 
 
 class Event(NamedTuple):
@@ -30,7 +32,7 @@ def cycled(items: list[Json], count: int) -> Iterator[Json]:
     """Goes round the archive as often as it takes, under new ids and with the lap's number in each title."""
     for index in range(count):
         lap, place = divmod(index, len(items))
-        yield items[place] | {"id": str(index), "title": f"{lap} {items[place]['title']}"}
+        yield items[place] | {"id": str(index), "title": f"{str(lap).translate(DIGITS_TO_LETTERS)} {items[place]['title']}"}
 
 
 def write(path: Path, items: Iterable[Json]) -> Path:
@@ -53,11 +55,12 @@ def replay(bench: Bench, thread_count: int) -> list[Event]:
 def renamed(events: list[Event], prefix: str) -> list[Event]:
     """New ids, and new titles too, since the learner treats a question that it has seen before as a repeat."""
 
-    def prefixed(value: bytes, field: bytes) -> bytes:
-        return value.replace(b'"%b":"' % field, b'"%b":"%b' % (field, prefix.encode()), 1)
+    def prefixed(value: bytes, field: bytes, text: str) -> bytes:
+        return value.replace(b'"%b":"' % field, b'"%b":"%b' % (field, text.encode()), 1)
 
+    word = prefix.translate(DIGITS_TO_LETTERS)
     return [
-        Event(kind, prefix + thread, prefixed(prefixed(value, b"question_id"), b"title"))
+        Event(kind, prefix + thread, prefixed(prefixed(value, b"question_id", prefix), b"title", word))
         for kind, thread, value in events
     ]
 

@@ -28,7 +28,8 @@ impl Engine<'_> {
         if thread.summary.life == Life::Deleted {
             self.erase(thread)?;
         } else {
-            self.outdate_lesson(thread, before.gist, &edit);
+            let gist = self.gist(thread);
+            thread.notes.is_stale |= gist != before.gist || (edit.rewrote_text && gist.is_some());
         }
         let Some(decision) = self.revise(thread, &before, edit.reworded, at) else { return Ok(()) };
         let summary = &mut thread.summary;

@@ -63,7 +63,7 @@ impl Engine<'_> {
     /// Retracts a deleted thread's lesson and drops its text.
     pub(super) fn erase(&mut self, thread: &mut Thread) -> Result<()> {
         thread.summary.label = Default::default();
-        thread.stale.get_or_insert_default();
+        thread.notes.is_stale = true;
         self.teach(thread)?;
         self.strip(thread)
     }
@@ -76,13 +76,11 @@ impl Engine<'_> {
             }
             self.parts.remove(&thread.id, Part::Answer(id))?;
         }
-        let Summary { life, label, asked, published, has_lesson, .. } = std::mem::take(&mut thread.summary);
+        let Summary { life, label, asked, published, .. } = std::mem::take(&mut thread.summary);
         if asked.is_some() {
             self.parts.remove(&thread.id, Part::Question)?;
         }
-        if has_lesson {
-            self.parts.remove(&thread.id, Part::Lesson)?;
-        }
+        thread.notes = Default::default();
         thread.summary = Summary { life, label, published, ..Summary::default() };
         Ok(())
     }

@@ -61,6 +61,9 @@ impl Engine<'_> {
         if known.is_some() && merged == Merged::Value && is_too_large(&question)? {
             return Ok(Err(too_large("question")));
         }
+        if merged == Merged::Value {
+            self.outdate_text(thread, &Part::Question)?;
+        }
         if merged > Merged::Nothing {
             self.parts.save(&thread.id, Part::Question, &question)?;
         }
@@ -70,6 +73,7 @@ impl Engine<'_> {
         let asked_at = question.created_at.value().or(question.first_event_at).unwrap_or(at);
         let fresh = times.published.since(asked_at) <= self.settings.routing.max_age;
         thread.summary.asked = Some(self.read_question(&question, fresh));
+        thread.notes.keep(Part::Question, self.features);
         Ok(Ok(Edit { merged, question: Some(question), reworded: wording == Merged::Value, rewrote_text: true }))
     }
 
@@ -93,12 +97,15 @@ impl Engine<'_> {
                 if answer.written.is_some() && merged == Merged::Value && is_too_large(&text)? {
                     return Ok(Err(too_large("answer")));
                 }
-                if merged > Merged::Nothing {
-                    self.parts.save(&thread.id, Part::AnswerText(id.clone()), &text)?;
-                }
+                let part = Part::AnswerText(id.clone());
                 if merged == Merged::Value {
+                    self.outdate_text(thread, &part)?;
                     answer.written = Some(self.read_answer(&text));
+                    thread.notes.keep(part.clone(), self.features);
                     edit.rewrote_text = thread.answers.contains_key(&id);
+                }
+                if merged > Merged::Nothing {
+                    self.parts.save(&thread.id, part, &text)?;
                 }
                 edit.merged = edit.merged.max(merged);
             }
@@ -121,6 +128,7 @@ impl Engine<'_> {
         answer.automated.erase(at);
         let mut text = self.answer_text(thread, &id, &answer)?;
         if text.body.erase(at).max(text.body_format.erase(at)).max(text.sources.erase(at)) == Merged::Value {
+            self.outdate_text(thread, &Part::AnswerText(id.clone()))?;
             answer.written = (text != AnswerText::default()).then(|| self.read_answer(&text));
             match answer.written {
                 Some(_) => self.parts.save(&thread.id, Part::AnswerText(id.clone()), &text)?,
@@ -160,7 +168,7 @@ impl Engine<'_> {
         }
     }
 
-    pub(super) fn answer_text(&mut self, thread: &Thread, id: &Id, answer: &Answer) -> Result<AnswerText> {
+    fn answer_text(&mut self, thread: &Thread, id: &Id, answer: &Answer) -> Result<AnswerText> {
         match answer.written {
             Some(_) => self.parts.load(&thread.id, Part::AnswerText(id.clone())),
             None => Ok(AnswerText::default()),
@@ -169,7 +177,7 @@ impl Engine<'_> {
 
     fn read_question(&mut self, question: &Question, fresh: bool) -> Asked {
         let (category, tags) = (question.category.text(), question.tags.items());
-        let features = self.features.read_question(question.title.text(), &question.plain_body().text);
+        let features = question.read(self.features);
         Asked {
             score: self.scorer.model.score_question(features),
             has_text: !(question.title.text().trim().is_empty() && question.body.text().trim().is_empty()),

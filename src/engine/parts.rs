@@ -1,6 +1,6 @@
 //! A thread as it is stored: small parts that every event needs, and large ones that are read on demand.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use super::field::Field;
 use crate::contract::{BodyFormat, Id, Orientation, Route, Stage, Time};
 use crate::model::TextScore;
 use crate::stored::RecordFormat;
-use crate::text::Plain;
+use crate::text::{Features, Plain};
 
 const FORMAT: RecordFormat = RecordFormat { name: "changelog record", version: 1 };
 
@@ -44,64 +44,62 @@ pub enum Part {
     Answer(Id),
     Question,
     AnswerText(Id),
-    Lesson,
 }
 
 impl Part {
-    /// Capitals mark the large parts.
-    fn letter(&self) -> (u8, Option<&Id>) {
+    /// A letter, which is a capital for the large parts, and any answer id.
+    pub fn name(&self) -> (u8, &[u8]) {
         match self {
-            Self::Summary => (b's', None),
-            Self::Answer(id) => (b'a', Some(id)),
-            Self::Question => (b'Q', None),
-            Self::AnswerText(id) => (b'A', Some(id)),
-            Self::Lesson => (b'L', None),
+            Self::Summary => (b's', b""),
+            Self::Answer(id) => (b'a', id.as_str().as_bytes()),
+            Self::Question => (b'Q', b""),
+            Self::AnswerText(id) => (b'A', id.as_str().as_bytes()),
         }
+    }
+
+    pub fn named(letter: u8, answer: &[u8]) -> Result<Self> {
+        Ok(match (letter, answer) {
+            (b's', []) => Self::Summary,
+            (b'a', _) => Self::Answer(id(answer)?),
+            (b'Q', []) => Self::Question,
+            (b'A', _) => Self::AnswerText(id(answer)?),
+            _ => bail!("a changelog key names an unknown part: upgrade askroute"),
+        })
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.name().0.is_ascii_uppercase()
     }
 }
 
-/// The thread id's length in two bytes, the id, a letter for the part, and any answer id.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Key {
-    pub bytes: Vec<u8>,
-    pub is_large: bool,
+    pub thread: Id,
+    pub part: Part,
 }
 
 impl Key {
-    pub fn new(thread: &Id, part: Part) -> Self {
-        let (letter, answer) = part.letter();
-        let mut bytes = Self::prefix(thread);
-        bytes.push(letter);
-        bytes.extend(answer.map_or("", Id::as_str).as_bytes());
-        Self { bytes, is_large: letter.is_ascii_uppercase() }
+    fn new(thread: &Id, part: Part) -> Self {
+        Self { thread: thread.clone(), part }
     }
 
-    /// What the keys of all of a thread's parts start with.
-    pub fn prefix(thread: &Id) -> Vec<u8> {
-        let id = thread.as_str().as_bytes();
-        let mut bytes = Vec::with_capacity(id.len() + 32);
-        bytes.extend((id.len() as u16).to_be_bytes());
-        bytes.extend(id);
-        bytes
+    /// The thread id's length in two bytes, the id, and the part's name.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let (thread, (letter, answer)) = (self.thread.as_str().as_bytes(), self.part.name());
+        [&(thread.len() as u16).to_be_bytes(), thread, &[letter], answer].concat()
     }
 
-    pub fn parse(bytes: &[u8]) -> Result<(Id, Part)> {
-        let id = |bytes| anyhow::Ok(Id::new(str::from_utf8(bytes)?)?);
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
         let (length, rest) = bytes.split_first_chunk().context("a changelog key is too short")?;
         let Some((thread, [letter, answer @ ..])) = rest.split_at_checked(u16::from_be_bytes(*length).into()) else {
             bail!("a changelog key is too short");
         };
-        let part = match letter {
-            b's' => Part::Summary,
-            b'a' => Part::Answer(id(answer)?),
-            b'Q' => Part::Question,
-            b'A' => Part::AnswerText(id(answer)?),
-            b'L' => Part::Lesson,
-            _ => bail!("a changelog key names an unknown part: upgrade askroute"),
-        };
-        ensure!(part.letter().1.is_some() || answer.is_empty(), "a changelog key is too long");
-        Ok((id(thread)?, part))
+        Ok(Self { thread: id(thread)?, part: Part::named(*letter, answer)? })
     }
+}
+
+fn id(bytes: &[u8]) -> Result<Id> {
+    Ok(Id::new(str::from_utf8(bytes)?)?)
 }
 
 /// Which timer a thread is waiting for.
@@ -137,7 +135,8 @@ pub struct Summary {
     pub published: Option<Published>,
     /// The route that last got a work record.
     pub paged: Option<Route>,
-    pub has_lesson: bool,
+    /// Present while it has a lesson: the answers in that.
+    pub taught: Option<Vec<Id>>,
 }
 
 impl Summary {
@@ -195,8 +194,8 @@ pub struct Question {
 }
 
 impl Question {
-    pub fn plain_body(&self) -> Plain<'_> {
-        Plain::new(self.body.text(), self.body_format.value())
+    pub fn read<'a>(&self, features: &'a mut Features) -> &'a Features {
+        features.read_question(self.title.text(), &Plain::new(self.body.text(), self.body_format.value()).text)
     }
 }
 

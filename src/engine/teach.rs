@@ -1,13 +1,15 @@
 //! Keeps a thread's one lesson in step with the thread.
+//!
+//! A retraction must repeat the features that were taught. They follow from the texts, so they are not stored: the
+//! summary names the answers that were used, and a text is read one last time before it changes.
 
 use anyhow::Result;
 
-use super::merge::Edit;
-use super::parts::{Part, Phase, Question};
+use super::parts::{AnswerText, Part, Phase, Question};
 use super::{Engine, Output, Thread};
-use crate::contract::{Orientation, Signals};
-use crate::learning::{Bag, Lesson, Update};
-use crate::text::{Bucket, Features, Zone};
+use crate::contract::{Id, Orientation, Signals};
+use crate::learning::{Bag, Lesson, Taught, Update};
+use crate::text::{Bucket, Features};
 
 const ANSWERS_IN_LESSON: usize = 3;
 
@@ -23,25 +25,33 @@ pub(super) struct Gist {
     signals: Signals,
 }
 
-/// A lesson that is out of date, and which of its texts must be read again.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Stale {
-    question: bool,
-    answers: bool,
+/// What a thread in memory knows about its lesson.
+#[derive(Debug, Default)]
+pub(super) struct Notes {
+    pub is_stale: bool,
+    /// The lesson's features, once the texts no longer give them.
+    taught: Option<Taught>,
+    /// The features of the first texts that were read. In a backlog they are soon needed again.
+    features: Vec<(Part, Vec<Bucket>)>,
 }
 
-impl Engine<'_> {
-    /// Notes whether a change has outdated the lesson.
-    pub(super) fn outdate_lesson(&self, thread: &mut Thread, before: Option<Gist>, edit: &Edit) {
-        let after = self.gist(thread);
-        if before != after || (edit.rewrote_text && after.is_some()) {
-            let same_answers = before.zip(after).is_some_and(|(before, after)| before.answers == after.answers);
-            let stale = thread.stale.get_or_insert_default();
-            stale.question |= before.is_none() || edit.question.is_some();
-            stale.answers |= !same_answers || edit.rewrote_text;
+impl Notes {
+    pub fn keep(&mut self, part: Part, features: &Features) {
+        if self.features.len() <= ANSWERS_IN_LESSON && self.of(&part).is_none() {
+            self.features.push((part, features.first(Bag::MAX_FEATURES)));
         }
     }
 
+    pub fn size_bytes(&self) -> usize {
+        self.features.iter().map(|(_, buckets)| size_of_val(buckets.as_slice())).sum()
+    }
+
+    fn of(&self, part: &Part) -> Option<&[Bucket]> {
+        self.features.iter().find(|(kept, _)| kept == part).map(|(_, buckets)| buckets.as_slice())
+    }
+}
+
+impl Engine<'_> {
     /// Nothing unless the thread has something to teach.
     pub(super) fn gist(&self, thread: &Thread) -> Option<Gist> {
         let is_ripe = thread.summary.phase() == Phase::Settled || thread.label().is_some();
@@ -54,58 +64,71 @@ impl Engine<'_> {
         })
     }
 
-    /// Teaches, replaces or retracts the lesson if the thread has changed. One call covers any number of events.
-    pub fn teach(&mut self, thread: &mut Thread) -> Result<()> {
-        let Some(stale) = thread.stale.take() else { return Ok(()) };
-        let old = thread.summary.has_lesson.then(|| self.parts.load(&thread.id, Part::Lesson)).transpose()?;
-        let new = self.lesson(thread, old.as_ref(), stale)?;
-        if old == new {
-            return Ok(());
+    /// Must come before a text is changed or removed.
+    pub(super) fn outdate_text(&mut self, thread: &mut Thread, part: &Part) -> Result<()> {
+        let is_taught = |answers: &Vec<Id>| !matches!(part, Part::AnswerText(id) if !answers.contains(id));
+        if thread.summary.taught.as_ref().is_some_and(is_taught) {
+            (thread.notes.taught, thread.notes.is_stale) = (self.taught(thread)?, true);
         }
-        match &new {
-            Some(lesson) => self.parts.save(&thread.id, Part::Lesson, lesson)?,
-            None => self.parts.remove(&thread.id, Part::Lesson)?,
-        }
-        thread.summary.has_lesson = new.is_some();
-        self.outputs.extend(Update::new(old, new).map(|update| Output::Lesson(Box::new(update))));
+        thread.notes.features.retain(|(kept, _)| kept != part);
         Ok(())
     }
 
-    fn lesson(&mut self, thread: &Thread, old: Option<&Lesson>, stale: Stale) -> Result<Option<Lesson>> {
-        let (Some(_), Some(evidence), Some(published)) =
-            (self.gist(thread), thread.evidence(), thread.summary.published)
-        else {
-            return Ok(None);
-        };
-        let question = match old {
-            Some(old) if !stale.question => old.question.clone(),
-            _ => self.question_bag(thread)?,
-        };
-        let answers = match old {
-            Some(old) if !stale.answers => old.answers.clone(),
-            _ => self.answers_bag(thread)?,
-        };
-        let (thread, label) = (thread.id.clone(), thread.label());
-        Ok(Some(Lesson { thread, question, answers, evidence, label, first_p: published.first_p }))
+    /// Teaches, replaces or retracts the lesson if the thread has changed. One call covers any number of events.
+    pub fn teach(&mut self, thread: &mut Thread) -> Result<()> {
+        if std::mem::take(&mut thread.notes.is_stale) {
+            let (old, new) = (self.taught(thread)?, self.lesson(thread)?);
+            self.outputs.extend(Update::new(old, new).map(|update| Output::Lesson(Box::new(update))));
+        }
+        Ok(())
     }
 
-    fn question_bag(&mut self, thread: &Thread) -> Result<Bag> {
-        let question: Question = self.parts.load(&thread.id, Part::Question)?;
-        let mut buckets = Vec::new();
-        collect(self.features.read_question(question.title.text(), &question.plain_body().text), &mut buckets);
-        Ok(Bag::new(buckets))
+    /// Also notes in the summary what it was made from.
+    fn lesson(&mut self, thread: &mut Thread) -> Result<Option<Lesson>> {
+        let ripe = self.gist(thread).and(thread.evidence()).zip(thread.summary.published);
+        thread.summary.taught = ripe.map(|_| thread.standings.earliest(ANSWERS_IN_LESSON));
+        let label = thread.label();
+        Ok(self.taught(thread)?.zip(ripe).map(|(Taught { thread, question, answers }, (evidence, published))| Lesson {
+            thread,
+            question,
+            answers,
+            evidence,
+            label,
+            first_p: published.first_p,
+        }))
     }
 
-    fn answers_bag(&mut self, thread: &Thread) -> Result<Bag> {
-        let mut buckets = Vec::new();
-        for id in thread.standings.earliest(ANSWERS_IN_LESSON) {
-            let text = self.answer_text(thread, id, &thread.answers[id])?;
-            collect(self.features.read_answer(&text.plain_body().text), &mut buckets);
+    /// The features of the lesson that the summary names.
+    fn taught(&mut self, thread: &mut Thread) -> Result<Option<Taught>> {
+        let Some(answers) = thread.summary.taught.as_ref().filter(|_| thread.notes.taught.is_none()) else {
+            return Ok(thread.notes.taught.take());
+        };
+        let is_written = |id: &&Id| thread.answers.get(id).is_some_and(|answer| answer.written.is_some());
+        let answers = Vec::from_iter(answers.iter().filter(is_written).cloned().map(Part::AnswerText));
+        let (question, answers) = (self.bag(thread, [Part::Question])?, self.bag(thread, answers)?);
+        Ok(Some(Taught { thread: thread.id.clone(), question, answers }))
+    }
+
+    fn bag(&mut self, thread: &mut Thread, texts: impl IntoIterator<Item = Part>) -> Result<Bag> {
+        let mut buckets = Vec::with_capacity(Bag::MAX_FEATURES);
+        for part in texts {
+            let room = Bag::MAX_FEATURES - buckets.len();
+            match thread.notes.of(&part) {
+                _ if room == 0 => break,
+                Some(kept) => buckets.extend_from_slice(&kept[..room.min(kept.len())]),
+                None => {
+                    let features = match part {
+                        Part::Question => self.parts.load::<Question>(&thread.id, Part::Question)?.read(self.features),
+                        _ => {
+                            let text: AnswerText = self.parts.load(&thread.id, part.clone())?;
+                            self.features.read_answer(&text.plain_body().text)
+                        }
+                    };
+                    buckets.extend(features.first(room));
+                    thread.notes.keep(part, features);
+                }
+            }
         }
         Ok(Bag::new(buckets))
     }
-}
-
-fn collect(features: &Features, buckets: &mut Vec<Bucket>) {
-    Zone::ALL.into_iter().for_each(|zone| buckets.extend_from_slice(features.zone(zone)));
 }

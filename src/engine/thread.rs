@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 use foldhash::HashMap;
 
-use super::parts::{self, Answer, Key, Part, Parts, Phase, Summary};
-use super::teach::Stale;
+use super::parts::{self, Answer, Part, Parts, Phase, Summary};
+use super::teach::Notes;
 use crate::contract::{Id, Orientation, Time};
 use crate::model::{AnswerScores, Evidence};
 use crate::signals::{Ballot, Standings};
@@ -21,7 +21,7 @@ pub struct Thread {
     /// The summary as it was last stored.
     pub(super) stored: Option<Summary>,
     pub(super) changed_answers: Vec<Id>,
-    pub(super) stale: Option<Stale>,
+    pub(super) notes: Notes,
 }
 
 impl Thread {
@@ -36,13 +36,13 @@ impl Thread {
             seen_at: Time::default(),
             stored: None,
             changed_answers: Vec::new(),
-            stale: None,
+            notes: Notes::default(),
         }
     }
 
     /// Adds one of its small parts from storage.
-    pub fn load(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
-        match Key::parse(key)?.1 {
+    pub fn load(&mut self, part: Part, value: &[u8]) -> Result<()> {
+        match part {
             Part::Summary => {
                 self.summary = parts::decode(value)?;
                 self.seen_at = self.seen_at.max(self.summary.seen_at);
@@ -90,7 +90,7 @@ impl Thread {
     pub fn size_bytes(&self) -> usize {
         const THREAD: usize = 2 * size_of::<Thread>();
         const ANSWER: usize = 3 * size_of::<(Id, Answer)>();
-        THREAD + ANSWER * self.answers.len()
+        THREAD + ANSWER * self.answers.len() + self.notes.size_bytes()
     }
 
     pub(super) fn label(&self) -> Option<Orientation> {

@@ -9,9 +9,6 @@ use crate::contract::{Id, Orientation};
 use crate::model::Evidence;
 use crate::text::{BUCKETS, Bucket};
 
-/// Keeps a lesson to a few kilobytes, however long the posts.
-const MAX_FEATURES: usize = 512;
-
 /// A stored bucket's bytes.
 const WIDTH: usize = 3;
 
@@ -20,9 +17,12 @@ const WIDTH: usize = 3;
 pub struct Bag(Vec<Bucket>);
 
 impl Bag {
+    /// Keeps a lesson to a few kilobytes, however long the posts.
+    pub const MAX_FEATURES: usize = 512;
+
     /// Takes features in reading order, so that a long post loses its end.
     pub fn new(mut buckets: Vec<Bucket>) -> Self {
-        buckets.truncate(MAX_FEATURES);
+        buckets.truncate(Self::MAX_FEATURES);
         // In reading order, the hashes and a dictionary would give the text back.
         buckets.sort_unstable();
         Self(buckets)
@@ -54,7 +54,7 @@ impl<'de> Deserialize<'de> for Bag {
         let (packed, rest) = bytes.as_chunks::<WIDTH>();
         let buckets = Vec::from_iter(packed.iter().map(|&[a, b, c]| Bucket::from_le_bytes([a, b, c, 0])));
         let highest = buckets.iter().fold(0, |highest, &bucket| bucket.max(highest));
-        let valid = rest.is_empty() && buckets.len() <= MAX_FEATURES && (highest as usize) < BUCKETS;
+        let valid = rest.is_empty() && buckets.len() <= Self::MAX_FEATURES && (highest as usize) < BUCKETS;
         if valid { Ok(Self(buckets)) } else { Err(de::Error::custom("a lesson's features are damaged")) }
     }
 }
@@ -73,6 +73,14 @@ pub struct Lesson {
     pub first_p: f32,
 }
 
+/// What it takes to retract a lesson.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Taught {
+    pub thread: Id,
+    pub question: Bag,
+    pub answers: Bag,
+}
+
 /// A record of the lesson log. It repeats the features that it takes back, since the learner keeps none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Update(Change);
@@ -86,20 +94,15 @@ enum Change {
         answers: Option<Bag>,
         new: Lesson,
     },
-    Retract {
-        thread: Id,
-        question: Bag,
-        answers: Bag,
-    },
+    Retract(Taught),
 }
 
 impl Update {
-    /// Nothing, if the lesson has not changed.
-    pub fn new(old: Option<Lesson>, new: Option<Lesson>) -> Option<Self> {
+    /// Nothing, if there is no lesson before or after.
+    pub fn new(old: Option<Taught>, new: Option<Lesson>) -> Option<Self> {
         Some(Self(match (old, new) {
             (None, new) => Change::Teach(new?),
-            (Some(Lesson { thread, question, answers, .. }), None) => Change::Retract { thread, question, answers },
-            (Some(old), Some(new)) if old == new => return None,
+            (Some(old), None) => Change::Retract(old),
             (Some(old), Some(new)) => Change::Replace {
                 question: (old.question != new.question).then_some(old.question),
                 answers: (old.answers != new.answers).then_some(old.answers),
@@ -111,7 +114,7 @@ impl Update {
     pub fn thread(&self) -> &Id {
         match &self.0 {
             Change::Teach(new) | Change::Replace { new, .. } => &new.thread,
-            Change::Retract { thread, .. } => thread,
+            Change::Retract(old) => &old.thread,
         }
     }
 
@@ -127,21 +130,21 @@ impl Update {
         murmur2::murmur64a(self.thread().as_str().as_bytes(), 0)
     }
 
-    pub(super) fn lesson(&self) -> Option<&Lesson> {
+    pub fn lesson(&self) -> Option<&Lesson> {
         match &self.0 {
             Change::Teach(new) | Change::Replace { new, .. } => Some(new),
-            Change::Retract { .. } => None,
+            Change::Retract(_) => None,
         }
     }
 
     /// The features with which the thread was taught before, if it was. A repeated first lesson has the same ones.
-    pub(super) fn earlier_bags(&self) -> [&Bag; 2] {
+    pub fn earlier_bags(&self) -> [&Bag; 2] {
         match &self.0 {
             Change::Teach(new) => [&new.question, &new.answers],
             Change::Replace { question, answers, new } => {
                 [question.as_ref().unwrap_or(&new.question), answers.as_ref().unwrap_or(&new.answers)]
             }
-            Change::Retract { question, answers, .. } => [question, answers],
+            Change::Retract(old) => [&old.question, &old.answers],
         }
     }
 }

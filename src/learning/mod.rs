@@ -14,7 +14,7 @@ mod sample;
 mod tests;
 
 pub use guard::{Guard, HoldBack, SignalFault};
-pub use lesson::{Bag, Lesson, Update};
+pub use lesson::{Bag, Lesson, Taught, Update};
 pub use report::Report;
 
 use serde::{Deserialize, Serialize};

@@ -1,5 +1,7 @@
 //! The platform's own Naive Bayes counts, in integers so that every instance gets the same ones.
 
+use std::f64::consts::LN_2;
+
 use serde::{Deserialize, Serialize};
 
 use crate::contract::Orientation;
@@ -55,19 +57,23 @@ impl Counts {
         let size = (self.totals[0] + self.totals[1]) as f64 / 2.0;
         let scales = self.totals.map(|total| (size / total as f64).min(MAX_SCALE));
         let smoothing = Self::smoothing(size);
-        let (mut sum, mut features) = (0.0, 0);
-        for buckets in parts.into_iter().flat_map(|part| part.chunks(FACTORS)) {
-            let mut products = [1.0; 2];
-            for &bucket in buckets {
-                let counts = self.counts[bucket as usize];
-                for class in 0..2 {
-                    products[class] *= f64::from(counts[class]) * scales[class] + smoothing;
-                }
+        // The ratio is kept as a fraction and a power of two, since a logarithm costs as much as a dozen features.
+        let (mut fraction, mut exponent, mut features) = (1.0, 0, 0);
+        let mut found = [[0; 2]; 8 * FACTORS];
+        for buckets in parts.into_iter().flat_map(|part| part.chunks(8 * FACTORS)) {
+            // With nothing between them, many reads can wait for memory at once.
+            found.iter_mut().zip(buckets).for_each(|(counts, &bucket)| *counts = self.counts[bucket as usize]);
+            for factors in found[..buckets.len()].chunks(FACTORS) {
+                let multiply = |products: [f64; 2], counts: &[u32; 2]| {
+                    [0, 1].map(|class| products[class] * (f64::from(counts[class]) * scales[class] + smoothing))
+                };
+                let [objective, subjective] = factors.iter().fold([1.0; 2], multiply);
+                let (rest, power) = libm::frexp(fraction * (subjective / objective));
+                (fraction, exponent) = (rest, exponent + power);
             }
-            sum += libm::log(products[1] / products[0]);
             features += buckets.len();
         }
-        (sum / (features.max(1) as f64).sqrt()) as f32
+        ((libm::log(fraction) + f64::from(exponent) * LN_2) / (features.max(1) as f64).sqrt()) as f32
     }
 
     /// Whether counts that were read from a file are safe to use.

@@ -73,7 +73,7 @@ impl Batch<'_> {
     pub fn finish(&mut self, homes: &mut BTreeMap<u32, Tenancy>) -> Result<()> {
         for (&home, tenancy) in homes {
             let changes = self.turn(home, None, |turn| tenancy.home.finish(turn))?;
-            let mut changes: Vec<_> = changes.into_iter().map(|(key, value)| (key.bytes, value)).collect();
+            let mut changes: Vec<_> = changes.into_iter().map(|(key, value)| (key.to_bytes(), value)).collect();
             if changes.is_empty() && tenancy.needs_nudge(self.now, self.settings.topics.segment()) {
                 changes.push((NUDGE.into(), None));
             }

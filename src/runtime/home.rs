@@ -16,6 +16,9 @@ const MAX_TIMERS: u32 = 500;
 /// For the changes of one home in a batch, and for the batch's other records.
 pub const MAX_OUTPUT_BYTES: usize = 8 << 20;
 
+/// A thread takes a tenth of the room in the store, and is quick to decode unless it has very many answers.
+const MAX_DECODED_BYTES: usize = 4 << 20;
+
 pub struct Home {
     desk: Desk,
     /// Least recently used first. The last `in_use` of them may have unsaved changes.
@@ -78,8 +81,8 @@ impl Home {
         }
     }
 
-    pub fn store(&self) -> &Store {
-        &self.desk.store
+    pub fn store(&mut self) -> &mut Store {
+        &mut self.desk.store
     }
 
     /// A small edit of a large post rewrites all of it, so bounding a batch's input does not bound its output.
@@ -87,22 +90,22 @@ impl Home {
         self.desk.changed_bytes > MAX_OUTPUT_BYTES
     }
 
-    /// Shares this much memory between threads and the store's pages.
-    pub fn limit_memory(&mut self, bytes: usize) -> Result<()> {
-        self.max_cached_bytes = bytes / 2;
-        self.desk.store.limit_memory(bytes / 2)
+    /// Shares this much memory between decoded threads and the store.
+    pub fn limit_memory(&mut self, bytes: usize) {
+        self.max_cached_bytes = MAX_DECODED_BYTES.min(bytes / 2);
+        self.desk.store.limit_memory(bytes - self.max_cached_bytes);
     }
 
     /// Applies a changelog record.
     pub fn restore(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
-        let (id, part) = Key::parse(key)?;
-        if let Some(cached) = self.threads.remove(&id) {
+        let key = Key::parse(key)?;
+        if let Some(cached) = self.threads.remove(&key.thread) {
             self.cached_bytes -= cached.size_bytes;
         }
-        if part == Part::Summary {
-            self.desk.store.set_timer(&id, value.map(Phase::of_summary).transpose()?)?;
+        if key.part == Part::Summary {
+            self.desk.store.set_timer(&key.thread, value.map(Phase::of_summary).transpose()?)?;
         }
-        self.desk.store.write(&Key::new(&id, part), value)
+        self.desk.store.write(&key, value)
     }
 
     pub fn apply(&mut self, event: Event, published_at: Time, turn: Turn) -> Result<Outcome> {
@@ -115,7 +118,7 @@ impl Home {
     }
 
     /// Some threads in this phase that may have had no event after `since`. Ask only when no change is unfinished.
-    pub fn due(&self, phase: Phase, since: Time) -> Result<Vec<Id>> {
+    pub fn due(&mut self, phase: Phase, since: Time) -> Result<Vec<Id>> {
         self.desk.store.due(phase, since, MAX_TIMERS)
     }
 

@@ -25,7 +25,7 @@ pub struct Replay<'a> {
 impl<'a> Replay<'a> {
     pub fn new(model: Model, settings: &'a Settings) -> Result<Self> {
         let mut home = Home::new(Store::temporary()?);
-        home.limit_memory(settings.daemon.cache.as_u64() as usize)?;
+        home.limit_memory(settings.daemon.cache.as_u64() as usize);
         let fold = Fold::new(model, settings)?;
         Ok(Self { settings, home, fold, clock: Time::now(), unfinished: 0, decisions: Vec::new() })
     }

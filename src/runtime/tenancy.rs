@@ -10,7 +10,7 @@ use crate::contract::Time;
 use crate::store::{self, Checkpoint, Lease};
 
 /// Bump it when the store's tables change.
-const STORE_VERSION: u32 = 2;
+const STORE_VERSION: u32 = 3;
 
 const SAVE_CHANGES_AFTER: Duration = Duration::from_secs(5);
 /// Until a save, the old pages of deleted text are still on disk.

@@ -161,7 +161,7 @@ impl<L: Log> Worker<L> {
             };
             let held = self.homes.remove(&home).filter(|tenancy| changelog.continues(&tenancy.saved));
             let mut tenancy = held.map_or_else(|| self.open(home, &changelog), Ok)?;
-            tenancy.home.limit_memory(self.cache_bytes / assignment.homes.len())?;
+            tenancy.home.limit_memory(self.cache_bytes / assignment.homes.len());
             self.homes.insert(home, tenancy);
             self.pulse.beat();
         }

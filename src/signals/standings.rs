@@ -71,14 +71,14 @@ impl Standings {
     }
 
     /// The answers from the earliest on, an order that likes do not change.
-    pub fn earliest(&self, count: usize) -> Vec<&Id> {
+    pub fn earliest(&self, count: usize) -> Vec<Id> {
         let mut answers: Vec<_> = self.ballots.iter().map(|(id, ballot)| (ballot.posted_at, id)).collect();
         if answers.len() > count {
             answers.select_nth_unstable(count);
             answers.truncate(count);
         }
         answers.sort_unstable();
-        answers.into_iter().map(|(_, id)| id).collect()
+        answers.into_iter().map(|(_, id)| id.clone()).collect()
     }
 
     pub fn tally(&self, accepted: Option<&Id>, poll: bool) -> Tally {

@@ -99,8 +99,8 @@ impl StateFolder {
 
 impl Lease {
     pub fn open(&self) -> Result<Store> {
-        let [hot, text] = [".db", "-text.db"].map(|end| self.folder.path.join(format!("home-{}{end}", self.home)));
-        Store::open(&hot, &text).with_context(|| format!("cannot open {}", hot.display()))
+        let [rows, texts] = [".db", "-text.db"].map(|end| self.folder.path.join(format!("home-{}{end}", self.home)));
+        Store::open(&rows, &texts).with_context(|| format!("cannot open {}", rows.display()))
     }
 
     pub fn delete(&self) -> Result<()> {

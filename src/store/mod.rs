@@ -1,7 +1,12 @@
 //! The local copy of thread state. Kafka holds the real one, so all of this may be deleted.
 
+mod cache;
 mod database;
 mod folder;
+mod record;
+mod rows;
+mod texts;
 
-pub use database::{Checkpoint, Store, is_damage};
+pub use cache::Store;
+pub use database::{Checkpoint, is_damage};
 pub use folder::{Lease, StateFolder};

@@ -102,6 +102,13 @@ impl Features {
         self.zones.iter().flatten().copied()
     }
 
+    /// At most this many of [`Self::buckets`].
+    pub fn first(&self, count: usize) -> Vec<Bucket> {
+        let mut buckets = self.zones.concat();
+        buckets.truncate(count);
+        buckets
+    }
+
     /// What each feature counts for, so that short and long texts are vectors of the same length.
     pub fn value(&self) -> f32 {
         (self.zones.iter().map(Vec::len).sum::<usize>().max(1) as f32).sqrt().recip()

@@ -79,8 +79,8 @@ proptest! {
     #[test]
     fn a_changelog_key_is_refused_or_read_exactly(length in 0..4_u8, rest in "[a-sAQL]{0,6}") {
         let bytes = [&[0, length], rest.as_bytes()].concat();
-        if let Ok((thread, part)) = Key::parse(&bytes) {
-            prop_assert_eq!(Key::new(&thread, part).bytes, bytes);
+        if let Ok(key) = Key::parse(&bytes) {
+            prop_assert_eq!(key.to_bytes(), bytes);
         }
     }
 

@@ -107,18 +107,18 @@ pub fn assert_same_endings(found: &Endings, expected: &Endings) {
     }
 }
 
-/// The threads that have a live lesson. Fails if one ever had two, or retracted one that it did not have.
+/// The threads that have a live lesson. Fails if one ever had two, or retracted anything but what it taught.
 pub fn live_lessons<'a>(entries: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<String>, String> {
-    let mut live = std::collections::BTreeSet::new();
+    let mut live = BTreeMap::new();
     for entry in entries {
         let askroute::runtime::Entry::Lesson(update) = askroute::runtime::Entry::from_bytes(entry).unwrap() else {
             continue;
         };
         let id = update.thread().to_string();
-        if live.remove(&id) != update.retracts() {
-            return Err(format!("a lesson of {id} was lost or doubled"));
+        if live.remove(&id) != update.retracts().then(|| update.earlier_bags().map(Clone::clone)) {
+            return Err(format!("a lesson of {id} was lost, doubled or retracted with other features"));
         }
-        live.extend(update.teaches().then_some(id));
+        live.extend(update.lesson().map(|lesson| (id, [lesson.question.clone(), lesson.answers.clone()])));
     }
-    Ok(live.into_iter().collect())
+    Ok(live.into_keys().collect())
 }

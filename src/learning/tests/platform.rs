@@ -2,7 +2,7 @@
 
 use crate::contract::Id;
 use crate::contract::Orientation::{self, Objective, Subjective};
-use crate::learning::{Bag, Learner, Lesson, Update};
+use crate::learning::{Bag, Learner, Lesson, Taught, Update};
 use crate::model::{Base, Evidence, Model, TextScore, sigmoid};
 use crate::settings::Settings;
 use crate::signals::{Share, Tally};
@@ -97,4 +97,9 @@ pub fn first_p(lesson: &Lesson, learner: &Learner) -> f64 {
     let learned = learner.model().question_counts.score([lesson.question.buckets()]);
     let evidence = Evidence { question: TextScore { learned, ..lesson.evidence.question }, ..Evidence::default() };
     learner.model().judge(&evidence, &learner.signals).p_subjective
+}
+
+pub fn taught(lesson: &Lesson) -> Taught {
+    let Lesson { thread, question, answers, .. } = lesson.clone();
+    Taught { thread, question, answers }
 }
