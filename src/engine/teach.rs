@@ -68,7 +68,7 @@ impl Engine<'_> {
     pub(super) fn outdate_text(&mut self, thread: &mut Thread, part: &Part) -> Result<()> {
         let is_taught = |answers: &Vec<Id>| !matches!(part, Part::AnswerText(id) if !answers.contains(id));
         if thread.summary.taught.as_ref().is_some_and(is_taught) {
-            (thread.notes.taught, thread.notes.is_stale) = (self.taught(thread)?, true);
+            (thread.notes.taught, thread.notes.is_stale) = (self.take_taught(thread)?, true);
         }
         thread.notes.features.retain(|(kept, _)| kept != part);
         Ok(())
@@ -77,7 +77,7 @@ impl Engine<'_> {
     /// Teaches, replaces or retracts the lesson if the thread has changed. One call covers any number of events.
     pub fn teach(&mut self, thread: &mut Thread) -> Result<()> {
         if std::mem::take(&mut thread.notes.is_stale) {
-            let (old, new) = (self.taught(thread)?, self.lesson(thread)?);
+            let (old, new) = (self.take_taught(thread)?, self.lesson(thread)?);
             self.outputs.extend(Update::new(old, new).map(|update| Output::Lesson(Box::new(update))));
         }
         Ok(())
@@ -88,21 +88,18 @@ impl Engine<'_> {
         let ripe = self.gist(thread).and(thread.evidence()).zip(thread.summary.published);
         thread.summary.taught = ripe.map(|_| thread.standings.earliest(ANSWERS_IN_LESSON));
         let label = thread.label();
-        Ok(self.taught(thread)?.zip(ripe).map(|(Taught { thread, question, answers }, (evidence, published))| Lesson {
-            thread,
-            question,
-            answers,
-            evidence,
-            label,
-            first_p: published.first_p,
+        Ok(self.read_lesson(thread)?.zip(ripe).map(|(Taught { thread, question, answers }, (evidence, published))| {
+            Lesson { thread, question, answers, evidence, label, first_p: published.first_p }
         }))
     }
 
-    /// The features of the lesson that the summary names.
-    fn taught(&mut self, thread: &mut Thread) -> Result<Option<Taught>> {
-        let Some(answers) = thread.summary.taught.as_ref().filter(|_| thread.notes.taught.is_none()) else {
-            return Ok(thread.notes.taught.take());
-        };
+    fn take_taught(&mut self, thread: &mut Thread) -> Result<Option<Taught>> {
+        thread.notes.taught.take().map_or_else(|| self.read_lesson(thread), |taught| Ok(Some(taught)))
+    }
+
+    /// The features that the texts named in the summary have now.
+    fn read_lesson(&mut self, thread: &mut Thread) -> Result<Option<Taught>> {
+        let Some(answers) = &thread.summary.taught else { return Ok(None) };
         let is_written = |id: &&Id| thread.answers.get(id).is_some_and(|answer| answer.written.is_some());
         let answers = Vec::from_iter(answers.iter().filter(is_written).cloned().map(Part::AnswerText));
         let (question, answers) = (self.bag(thread, [Part::Question])?, self.bag(thread, answers)?);

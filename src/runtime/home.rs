@@ -102,10 +102,11 @@ impl Home {
         if let Some(cached) = self.threads.remove(&key.thread) {
             self.cached_bytes -= cached.size_bytes;
         }
-        if key.part == Part::Summary {
-            self.desk.store.set_timer(&key.thread, value.map(Phase::of_summary).transpose()?)?;
+        self.desk.store.write(&key, value)?;
+        match key.part {
+            Part::Summary => self.desk.store.set_timer(&key.thread, value.map(Phase::of_summary).transpose()?),
+            _ => Ok(()),
         }
-        self.desk.store.write(&key, value)
     }
 
     pub fn apply(&mut self, event: Event, published_at: Time, turn: Turn) -> Result<Outcome> {
@@ -145,15 +146,18 @@ impl Home {
                     i64::from(phase == Some(Phase::Open)) - i64::from(cached.phase == Some(Phase::Open));
                 timers.push((&cached.thread.id, timer));
             }
-            self.cached_bytes = self.cached_bytes + cached.thread.size_bytes() - cached.size_bytes;
-            (cached.phase, cached.size_bytes, cached.is_in_use) = (phase, cached.thread.size_bytes(), false);
+            // A few huge threads may overdraw, or they would be decoded again for every batch.
+            let size_bytes = cached.thread.size_bytes().min(self.max_cached_bytes / 4).max(1);
+            self.cached_bytes = self.cached_bytes + size_bytes - cached.size_bytes;
+            (cached.phase, cached.size_bytes, cached.is_in_use) = (phase, size_bytes, false);
         }
         for (id, timer) in timers {
             self.desk.store.set_timer(id, timer)?;
         }
-        // The last one stays, or a thread larger than the cache would be read again for every batch.
-        while self.cached_bytes > self.max_cached_bytes && self.threads.len() > 1 {
-            self.cached_bytes -= self.threads.pop_front().map_or(0, |(_, cached)| cached.size_bytes);
+        while self.cached_bytes > self.max_cached_bytes
+            && let Some((_, cached)) = self.threads.pop_front()
+        {
+            self.cached_bytes -= cached.size_bytes;
         }
         self.desk.changed_bytes = 0;
         Ok(std::mem::take(&mut self.desk.changes))

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use foldhash::HashMap;
 use serde_bytes::Bytes;
 
@@ -91,10 +91,7 @@ impl Store {
 
     /// A large part, which its thread says is there.
     pub fn read(&mut self, Key { thread, part }: &Key) -> Result<Vec<u8>> {
-        self.with(thread, |held, texts| match held.record.get(part)? {
-            Value::Large(number) => texts.read(thread, number),
-            Value::Small(_) | Value::Removed => bail!(Damage),
-        })
+        self.with(thread, |held, texts| texts.read(thread, held.record.number(part)?.ok_or(Damage)?))
     }
 
     pub fn write(&mut self, Key { thread, part }: &Key, value: Option<&[u8]>) -> Result<()> {
@@ -110,7 +107,7 @@ impl Store {
         })
     }
 
-    /// The time may be earlier than the thread's last event: the timer then fires early and is set again.
+    /// Only for a thread that has a part. The time may be earlier than the thread's last event: it then fires early, and is set again.
     pub fn set_timer(&mut self, thread: &Id, timer: Timer) -> Result<()> {
         self.with(thread, |held, _| {
             (held.timer, held.is_unwritten, held.is_retimed) = (timer, true, true);
@@ -138,10 +135,10 @@ impl Store {
             Some(held) => held,
             None => self.admit(id).map(|held| self.held.entry(id.clone()).or_insert(held))?,
         };
-        let (size_bytes, was_unwritten, was_retimed) = (held.size_bytes(), held.is_unwritten, held.is_retimed);
+        let (size_bytes, was_unwritten, was_retimed) = (held.size_bytes(id), held.is_unwritten, held.is_retimed);
         let result = work(held, &self.texts);
         held.was_used = true;
-        self.held_bytes = self.held_bytes + held.size_bytes() - size_bytes;
+        self.held_bytes = self.held_bytes + held.size_bytes(id) - size_bytes;
         if held.is_unwritten && !was_unwritten {
             self.unwritten.push((held.row, id.clone()));
         }
@@ -159,18 +156,18 @@ impl Store {
             Some((row, bytes, timer)) => Held { record: Record::new(bytes), timer, row: Some(row), ..Held::default() },
             None => Held::default(),
         };
-        self.held_bytes += held.size_bytes();
+        self.held_bytes += held.size_bytes(id);
         Ok(held)
     }
 
-    /// Frees a quarter of the memory. Threads that were used since the last time go last.
+    /// Frees at least a quarter of the memory. Threads that were used since the last time go last.
     fn evict(&mut self) -> Result<()> {
         self.write_rows()?;
-        let target_bytes = self.max_held_bytes / 4 * 3;
-        while self.held_bytes > target_bytes {
-            self.held.retain(|_, held| {
-                let stays = std::mem::take(&mut held.was_used) || self.held_bytes <= target_bytes;
-                self.held_bytes -= if stays { 0 } else { held.size_bytes() };
+        while self.held_bytes > self.max_held_bytes / 4 * 3 {
+            self.held.retain(|id, held| {
+                // By lot, since stopping halfway would spare the same end of the table each time.
+                let stays = std::mem::take(&mut held.was_used) || fastrand::u8(..3) > 0;
+                self.held_bytes -= if stays { 0 } else { held.size_bytes(id) };
                 stays
             });
         }
@@ -191,10 +188,10 @@ impl Store {
     /// Only an open thread then stays in memory, since few others get another event.
     fn write_row(&mut self, id: &Id) -> Result<()> {
         let Some(held) = self.held.get_mut(id).filter(|held| held.is_unwritten) else { return Ok(()) };
-        self.held_bytes -= held.size_bytes();
+        self.held_bytes -= held.size_bytes(id);
         held.write(id, &self.rows, &self.texts)?;
         match held.timer {
-            Some((Phase::Open, _)) => self.held_bytes += held.size_bytes(),
+            Some((Phase::Open, _)) => self.held_bytes += held.size_bytes(id),
             _ => drop(self.held.remove(id)),
         }
         Ok(())
@@ -202,8 +199,8 @@ impl Store {
 }
 
 impl Held {
-    fn size_bytes(&self) -> usize {
-        OVERHEAD_BYTES + self.record.size_bytes()
+    fn size_bytes(&self, id: &Id) -> usize {
+        OVERHEAD_BYTES + 2 * id.as_str().len() + self.record.size_bytes()
     }
 
     fn write(&mut self, id: &Id, rows: &Rows, texts: &Texts) -> Result<()> {

@@ -1,6 +1,7 @@
 //! A thread's parts in one run of bytes. A change is appended, so its cost does not grow with the thread.
 
 use anyhow::Result;
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 
@@ -9,11 +10,17 @@ use crate::engine::Part;
 /// Superseded entries may take this much room, and as much again as the others.
 const SLACK_BYTES: usize = 512;
 
+/// A longer record keeps an index, or reading all of its texts would take quadratic time.
+const LONG_BYTES: usize = 2048;
+
+type Numbers = HashMap<Part, i64>;
+
 #[derive(Default)]
 pub(super) struct Record {
     bytes: Vec<u8>,
     /// No entry in so many of the first bytes supersedes another.
     tidy_bytes: usize,
+    numbers: Option<Box<Numbers>>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -24,13 +31,22 @@ pub(super) enum Value<'a> {
     Removed,
 }
 
+impl Value<'_> {
+    fn note(self, part: Part, numbers: &mut Numbers) {
+        match self {
+            Self::Large(number) => numbers.insert(part, number),
+            Self::Small(_) | Self::Removed => numbers.remove(&part),
+        };
+    }
+}
+
 /// A part's letter and answer id, and its value.
 type Entry<'a> = ((u8, &'a Bytes), Value<'a>);
 
 impl Record {
     /// From the bytes of a tidy record.
     pub fn new(bytes: Vec<u8>) -> Self {
-        Self { tidy_bytes: bytes.len(), bytes }
+        Self { tidy_bytes: bytes.len(), bytes, numbers: None }
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -38,21 +54,35 @@ impl Record {
     }
 
     pub fn size_bytes(&self) -> usize {
-        self.bytes.capacity()
+        self.bytes.capacity() + self.numbers.as_ref().map_or(0, |numbers| numbers.capacity() * size_of::<(Part, i64)>())
     }
 
     pub fn set(&mut self, part: &Part, value: Value) -> Result<()> {
         let (letter, answer) = part.name();
         postcard::to_io(&((letter, Bytes::new(answer)), value), &mut self.bytes)?;
+        if let Some(numbers) = self.numbers.as_mut().filter(|_| part.is_large()) {
+            value.note(part.clone(), numbers);
+        }
         Ok(())
     }
 
-    pub fn get(&self, part: &Part) -> Result<Value<'_>> {
-        let (letter, answer) = part.name();
-        let latest = |found, entry: Result<_>| {
-            entry.map(|(name, value)| if name == (letter, Bytes::new(answer)) { value } else { found })
-        };
-        self.entries().try_fold(Value::Removed, latest)
+    /// A large part's number among the texts.
+    pub fn number(&mut self, part: &Part) -> Result<Option<i64>> {
+        let numbers = self.numbers.take().map_or_else(|| self.find_numbers().map(Box::new), Ok)?;
+        let number = numbers.get(part).copied();
+        self.numbers = Some(numbers).filter(|_| self.bytes.len() > LONG_BYTES);
+        Ok(number)
+    }
+
+    fn find_numbers(&self) -> Result<Numbers> {
+        let mut numbers = Numbers::default();
+        for entry in self.entries() {
+            let ((letter, answer), value) = entry?;
+            if !matches!(value, Value::Small(_)) {
+                value.note(Part::named(letter, answer)?, &mut numbers);
+            }
+        }
+        Ok(numbers)
     }
 
     /// Ask only when it is tidy.
@@ -87,7 +117,7 @@ impl Record {
                 (_, false) => drop(postcard::to_io(entry, &mut kept)?),
             }
         }
-        *self = Self::new(kept);
+        (self.tidy_bytes, self.bytes) = (kept.len(), kept);
         Ok(())
     }
 
@@ -122,13 +152,29 @@ mod tests {
         ] {
             record.set(&part, value).unwrap();
         }
-        assert!(matches!(record.get(&Part::Question).unwrap(), Value::Large(3)));
+        assert_eq!(record.number(&Part::Question).unwrap(), Some(3));
 
         let mut discarded = Vec::new();
-        record.tidy(|number| Ok(discarded.push(number))).unwrap();
+        let discard = |number| {
+            discarded.push(number);
+            Ok(())
+        };
+        record.tidy(discard).unwrap();
         assert_eq!(discarded, [2, 1]);
-        assert!(matches!(record.get(&Part::Question).unwrap(), Value::Large(3)));
+        assert_eq!(record.number(&Part::Question).unwrap(), Some(3));
         let small = Vec::from_iter(record.small_parts().map(Result::unwrap));
         assert_eq!(small, [(Part::Answer(answer), &b"liked"[..]), (Part::Summary, b"new")]);
+    }
+
+    #[test]
+    fn the_index_of_a_long_record_follows_its_changes() {
+        let (mut record, text) = (Record::default(), |answer| Part::AnswerText(Id::from(answer)));
+        (0..1000).for_each(|answer| record.set(&text(answer), Value::Large(answer as i64)).unwrap());
+        assert_eq!(record.number(&text(7)).unwrap(), Some(7));
+        assert!(record.numbers.is_some());
+        record.set(&text(7), Value::Large(2000)).unwrap();
+        record.set(&text(8), Value::Removed).unwrap();
+        record.tidy(|_| Ok(())).unwrap();
+        assert_eq!([7, 8, 9].map(|answer| record.number(&text(answer)).unwrap()), [Some(2000), None, Some(9)]);
     }
 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use askroute::runtime::Topic;
+use askroute::contract::Id;
+use askroute::engine::{Key, Part};
+use askroute::runtime::{Outgoing, Topic};
 use fastrand::Rng;
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -88,6 +90,22 @@ fn a_restart_reads_only_what_its_local_copy_lacks() {
     world.workers[0] = None;
     world.drain();
     assert_eq!(world.broker.borrow().restored, 2, "the last question and its summary");
+}
+
+/// More of them than the store holds back before it writes.
+#[test]
+fn every_restored_stub_is_forgotten_in_time() {
+    let mut world = World::new("", 1, 0);
+    world.send(event("deleted", "q", json!({})));
+    let stub = world.live_state().remove(0);
+    let ids = (0_u64..).map(Id::from).filter(|id| id.partition(HOMES) == 0).take(70_000);
+    let stubs =
+        ids.map(|thread| Outgoing { key: Some(Key { thread, part: Part::Summary }.to_bytes()), ..stub.clone() });
+    world.workers[0] = None;
+    world.broker.borrow_mut().changelogs[0].extend(stubs.map(Some));
+    world.wait(400 * DAY);
+    (0..200).for_each(|_| world.step(0));
+    assert_eq!(world.live_state(), []);
 }
 
 #[test]

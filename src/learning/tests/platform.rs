@@ -99,7 +99,7 @@ pub fn first_p(lesson: &Lesson, learner: &Learner) -> f64 {
     learner.model().judge(&evidence, &learner.signals).p_subjective
 }
 
-pub fn taught(lesson: &Lesson) -> Taught {
+pub fn features_of(lesson: &Lesson) -> Taught {
     let Lesson { thread, question, answers, .. } = lesson.clone();
     Taught { thread, question, answers }
 }

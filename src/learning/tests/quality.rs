@@ -1,6 +1,6 @@
 //! Learning helps, and bad streams do no harm.
 
-use super::platform::{Platform, first_p, taught};
+use super::platform::{Platform, features_of, first_p};
 use crate::contract::Orientation::{self, Objective, Subjective};
 use crate::contract::Signal;
 use crate::learning::{Bag, Guard, HoldBack, Learner, Lesson, SignalFault, Update};
@@ -80,7 +80,7 @@ fn threads_that_settle_before_their_answers_are_read_still_teach() {
     platform.teach(&mut learner, 3000, |lesson, _, _| {
         let whole = lesson.clone();
         (lesson.answers, lesson.evidence) = (Bag::default(), Evidence::default());
-        updates.extend(Update::new(Some(taught(lesson)), Some(whole)));
+        updates.extend(Update::new(Some(features_of(lesson)), Some(whole)));
     });
     updates.iter().for_each(|update| learner.apply(update));
     assert!(platform.accuracy(&learner) > 0.7, "{}", platform.accuracy(&learner));

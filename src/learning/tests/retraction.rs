@@ -1,6 +1,6 @@
 //! A lesson counts once and leaves no trace, and the fold is the same everywhere.
 
-use super::platform::{Platform, taught};
+use super::platform::{Platform, features_of};
 use crate::contract::Id;
 use crate::contract::Orientation::{Objective, Subjective};
 use crate::learning::sample::Moments;
@@ -13,7 +13,7 @@ use crate::text::{BUCKETS, Bucket};
 const QUICK_FADING: &str = "learning.half_life = 100";
 
 fn apply(learner: &mut Learner, old: Option<&Lesson>, new: Option<&Lesson>) {
-    let bytes = postcard::to_stdvec(&Update::new(old.map(taught), new.cloned()).unwrap()).unwrap();
+    let bytes = postcard::to_stdvec(&Update::new(old.map(features_of), new.cloned()).unwrap()).unwrap();
     learner.apply(&postcard::from_bytes(&bytes).unwrap());
 }
 
@@ -164,7 +164,7 @@ fn absurd_lessons_leave_a_sound_model() {
 fn a_damaged_update_is_refused_or_harmless() {
     let mut platform = Platform::new();
     let (mut learner, old, new) = (platform.learner(""), platform.thread().0, platform.thread().0);
-    let bytes = postcard::to_stdvec(&Update::new(Some(taught(&old)), Some(new)).unwrap()).unwrap();
+    let bytes = postcard::to_stdvec(&Update::new(Some(features_of(&old)), Some(new)).unwrap()).unwrap();
     let damaged = (0..bytes.len()).map(|at| [&bytes[..at], &[!bytes[at]], &bytes[at + 1..]].concat());
     let updates = Vec::from_iter(damaged.filter_map(|bytes| postcard::from_bytes::<Update>(&bytes).ok()));
     assert!((1..bytes.len()).contains(&updates.len()));
