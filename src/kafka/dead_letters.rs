@@ -60,9 +60,9 @@ impl<'a> DeadLetters<'a> {
 
     /// Publishes each to the topic that it came from, once. Returns how many, and shows `skipped` the truncated ones.
     pub fn replay(&self, mut skipped: impl FnMut(DeadLetter)) -> Result<u64> {
-        let transactions = Transactions::start(self.cluster, "replay", 0)?;
+        let mut transactions = Transactions::start(self.cluster, "replay", 0)?;
         let group = self.group.group_metadata().context("the replay has no consumer group")?.into();
-        let commit = |batch: Vec<(String, Outgoing)>, next: &[(Place, i64)]| {
+        let mut commit = |batch: Vec<(String, Outgoing)>, next: &[(Place, i64)]| {
             let offsets = list(next.iter().map(|(place, next)| (place, Offset::Offset(*next))))?;
             anyhow::Ok(transactions.commit(offsets, &group, |publisher| {
                 batch.iter().try_for_each(|(topic, record)| publisher.send(topic, Partition::ByKey, record))

@@ -112,7 +112,7 @@ impl KafkaLog {
 
     fn try_commit(&mut self, outbox: &Outbox, unhandled: usize) -> Result<bool, Fault> {
         let (term, transactions) =
-            self.term.as_mut().zip(self.transactions.as_ref()).context("a commit came before a join")?;
+            self.term.as_mut().zip(self.transactions.as_mut()).context("a commit came before a join")?;
         let topics = &self.cluster.topics;
         let mut moved = if term.is_reading { self.member.positions(unhandled)? } else { BTreeMap::new() };
         moved.retain(|place, offset| term.offsets.get(place).is_some_and(|known| known < offset));
@@ -154,7 +154,7 @@ impl KafkaLog {
             })
         })?;
         for (&home, end) in &mut self.changelog_ends {
-            *end = transactions.publisher.end(home).max(*end);
+            *end = transactions.end(home).max(*end);
         }
         Ok(true)
     }
@@ -243,7 +243,7 @@ impl Log for KafkaLog {
             while self.stable.0.poll(Duration::ZERO).or(self.uncommitted.poll(Duration::ZERO)).is_some() {}
         }
         // Such a producer may never find its coordinator again, and a new one is quicker than finding that out.
-        if self.transactions.take_if(|transactions| transactions.publisher.was_cut_off()).is_some() {
+        if self.transactions.take_if(|transactions| transactions.was_cut_off()).is_some() {
             return Err(Fault::Interrupted);
         }
         Ok(records)

@@ -1,12 +1,13 @@
 //! Records and input offsets, published together or not at all.
 //!
-//! Nothing here aborts. After any failure the producer is dropped and a new one takes its transactional id, which makes
-//! the broker finish the old transaction one way or the other. That also covers a commit of unknown outcome.
+//! Nothing here aborts. After any failure the producers are dropped and new ones take their transactional ids, which
+//! makes the broker finish an old transaction one way or the other. That also covers a commit of unknown outcome.
 
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::KafkaResult;
@@ -18,51 +19,67 @@ use super::{Cluster, Publisher};
 use crate::runtime::Fault;
 
 pub(super) struct Transactions {
-    pub publisher: Arc<Publisher>,
+    /// They take turns. After a commit a producer must wait for its markers, but the outcome is already decided.
+    publishers: [Arc<Publisher>; 2],
+    /// Once the library has lost the coordinator, its calls can ignore their timeout and never return. So they run on
+    /// a thread that can be left behind, which is safe because the next producer fences this one.
+    caller: ThreadPool,
     timeout: Duration,
 }
 
 impl Transactions {
     pub fn start(cluster: &Cluster, name: &str, tracked_partitions: u32) -> Result<Self, Fault> {
-        let timeout = cluster.settings.transaction_timeout;
-        let mut config = cluster.config();
-        config
-            .set("transactional.id", format!("{}-{name}", cluster.group))
-            .set("transaction.timeout.ms", millis(timeout));
-        let transactions =
-            Self { publisher: Publisher::with(&config, cluster, tracked_partitions, timeout)?.into(), timeout };
-        transactions.call("cannot start transactions", |producer, timeout| producer.init_transactions(timeout))?;
+        let (timeout, mut config) = (cluster.settings.transaction_timeout, cluster.config());
+        config.set("transaction.timeout.ms", millis(timeout));
+        let mut publisher = |turn| {
+            config.set("transactional.id", format!("{}-{name}-{turn}", cluster.group));
+            Publisher::with(&config, cluster, tracked_partitions, timeout).map(Arc::new)
+        };
+        let caller = ThreadPoolBuilder::new().num_threads(1).build().context("cannot start a thread")?;
+        let transactions = Self { publishers: [publisher('a')?, publisher('b')?], caller, timeout };
+        for publisher in &transactions.publishers {
+            transactions.call(publisher, "cannot start transactions", BaseProducer::init_transactions)?;
+        }
         Ok(transactions)
     }
 
     pub fn commit(
-        &self,
+        &mut self,
         offsets: TopicPartitionList,
         group: &Arc<ConsumerGroupMetadata>,
         send: impl FnOnce(&Publisher) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        let group = group.clone();
-        self.publisher.producer.begin_transaction().or_fault("cannot begin a transaction")?;
-        // Offsets go first. A member that lost its place is then fenced before it writes, and the wait for the last
-        // transaction's markers costs retry.backoff.ms here, against a fixed 20 ms when records come first.
-        self.call("cannot commit offsets", move |producer, timeout| {
+        self.publishers.reverse();
+        let (publisher, group) = (&self.publishers[0], group.clone());
+        publisher.producer.begin_transaction().or_fault("cannot begin a transaction")?;
+        // Offsets go first. A member that lost its place is then fenced before it writes, and any wait for markers
+        // costs retry.backoff.ms here, against a fixed 20 ms when records come first.
+        self.call(publisher, "cannot commit offsets", move |producer, timeout| {
             producer.send_offsets_to_transaction(&offsets, &group, timeout)
         })?;
-        send(&self.publisher)?;
-        self.publisher.flush()?;
-        self.call("cannot commit", |producer, timeout| producer.commit_transaction(timeout))
+        send(publisher)?;
+        publisher.flush()?;
+        self.call(publisher, "cannot commit", BaseProducer::commit_transaction)
     }
 
-    /// Once the library has lost the coordinator, these calls can ignore their timeout and never return. So they run on
-    /// a thread that can be left behind, which is safe because the next producer fences this one.
+    /// Whether a producer has ever been cut off from every broker.
+    pub fn was_cut_off(&self) -> bool {
+        self.publishers.iter().any(|publisher| publisher.was_cut_off())
+    }
+
+    /// The offset after the last commit's last record in a tracked partition, or an earlier one if it had none.
+    pub fn end(&self, partition: u32) -> i64 {
+        self.publishers[0].end(partition)
+    }
+
     fn call(
         &self,
+        publisher: &Arc<Publisher>,
         doing: &str,
         call: impl FnOnce(&BaseProducer<Receipts>, Duration) -> KafkaResult<()> + Send + 'static,
     ) -> Result<(), Fault> {
-        let (publisher, timeout, (reply, answer)) = (self.publisher.clone(), self.timeout, mpsc::channel());
-        let thread = std::thread::Builder::new().spawn(move || reply.send(call(&publisher.producer, timeout)));
-        thread.context("cannot start a thread")?;
+        let (publisher, timeout, (reply, answer)) = (publisher.clone(), self.timeout, mpsc::channel());
+        self.caller.spawn(move || drop(reply.send(call(&publisher.producer, timeout))));
         let answer = answer.recv_timeout(timeout + Duration::from_secs(1));
         answer.map_err(|_| Fault::Transient(anyhow!("{doing}: the client library did not return")))?.or_fault(doing)
     }
