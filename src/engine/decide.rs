@@ -33,7 +33,7 @@ impl Engine<'_> {
         }
         let Some(decision) = self.revise(thread, &before, edit.reworded, at) else { return Ok(()) };
         let summary = &mut thread.summary;
-        let (needs_routing, needs_review) = summary.needs(decision.route, decision.uncertain && edit.reworded);
+        let (needs_routing, needs_review) = summary.needs(decision.route, decision.uncertain, edit.reworded);
         self.outputs.push(Output::Decision(decision.clone()));
         if needs_routing || needs_review {
             summary.paged = Some(decision.route);
@@ -62,7 +62,7 @@ impl Engine<'_> {
             _ => (verdict.p_subjective, Route::at(verdict.p_subjective, self.threshold(stage, last))),
         };
         let uncertain = stage != Stage::Labelled && (p_subjective - routing.threshold).abs() < routing.uncertain_band;
-        let has_work = thread.summary.needs(route, uncertain && reworded) != (false, false);
+        let has_work = thread.summary.needs(route, uncertain, reworded) != (false, false);
         if let Some(last) = last.filter(|last| !has_work && (last.stage, last.route) == (stage, route)) {
             let moved = (p_subjective - last.p_subjective).abs();
             // A settled thread follows its evidence exactly, so its last word does not depend on the order of arrival.
@@ -109,8 +109,10 @@ impl Engine<'_> {
 }
 
 impl Summary {
-    /// Whether this route still needs its work record, and whether a doubtful question can be reviewed.
-    fn needs(&self, route: Route, is_doubtful: bool) -> (bool, bool) {
+    /// Whether this route still needs its work record, and whether new wording needs a review.
+    fn needs(&self, route: Route, uncertain: bool, reworded: bool) -> (bool, bool) {
+        // An assessment of the old wording may be all that makes the thread look certain.
+        let is_doubtful = reworded && (uncertain || self.assessment.get().is_some() && self.label.value().is_none());
         let is_actionable =
             self.phase() == Phase::Open && self.asked.is_some_and(|asked| asked.fresh && asked.has_text);
         (is_actionable && self.paged != Some(route), is_actionable && is_doubtful)

@@ -215,6 +215,17 @@ fn new_wording_is_reviewed_again_but_new_tags_and_blanked_text_are_not() {
 }
 
 #[test]
+fn an_assessed_question_is_reviewed_again_when_it_is_reworded() {
+    let mut world = world("routing.uncertain_band = 0.0");
+    world.send(question("q", OPINION));
+    world.send(event("assessment", "q", json!({"p_subjective": 0.999, "source": "test"})));
+    assert!(world.json(Topic::Review).is_empty());
+    world.turn_clock(DAY);
+    world.send(question("q", FACT));
+    assert_eq!(world.json(Topic::Review)[0]["title"], FACT);
+}
+
+#[test]
 fn a_lesson_does_not_keep_the_order_of_the_words() {
     assert_eq!(askroute::learning::Bag::new(vec![3, 1, 2]).buckets(), [1, 2, 3]);
 }
