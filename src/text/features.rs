@@ -48,7 +48,8 @@ impl Zone {
 #[derive(Default)]
 pub struct Features {
     tokeniser: Tokeniser,
-    seen: Seen,
+    sentences: Vec<(Zone, Range<usize>)>,
+    distinct: Distinct,
     zones: [Vec<Bucket>; Zone::ALL.len()],
 }
 
@@ -104,8 +105,10 @@ impl Features {
 
     /// At most this many of [`Self::buckets`].
     pub fn first(&self, count: usize) -> Vec<Bucket> {
-        let mut buckets = self.zones.concat();
-        buckets.truncate(count);
+        let mut buckets = Vec::with_capacity(count.min(self.zones.iter().map(Vec::len).sum()));
+        for zone in &self.zones {
+            buckets.extend_from_slice(&zone[..zone.len().min(count - buckets.len())]);
+        }
         buckets
     }
 
@@ -128,15 +131,15 @@ impl Features {
 
     fn read(&mut self, parts: &[Part]) -> &Self {
         self.zones.iter_mut().for_each(Vec::clear);
-        for &(text, zone) in parts {
+        for &(text, zone) in parts.iter().filter(|(text, _)| !text.is_empty()) {
             let tokens = self.tokeniser.tokens(text);
-            for (zone, sentence) in sentences(tokens, zone) {
-                let (sentence, buckets) = (&tokens[sentence], &mut self.zones[zone as usize]);
-                buckets.extend(grams(SENTENCE_START, sentence[0]));
-                buckets.extend(sentence.iter().zip(&sentence[1..]).flat_map(|(&before, &token)| grams(before, token)));
+            self.sentences.clear();
+            self.sentences.extend(sentences(tokens, zone));
+            for &zone in zone.as_ref().map_or(&[Zone::Asking, Zone::Context][..], std::slice::from_ref) {
+                let own = self.sentences.iter().filter(|(of, _)| *of == zone).map(|(_, range)| &tokens[range.clone()]);
+                self.zones[zone as usize].extend_from_slice(self.distinct.grams(own, tokens.len()));
             }
         }
-        self.zones.iter_mut().filter(|buckets| !buckets.is_empty()).for_each(|buckets| self.seen.drop_repeats(buckets));
         self
     }
 }
@@ -184,30 +187,37 @@ fn bucket(gram: u64) -> Bucket {
     (gram.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BUCKET_BITS)) as Bucket
 }
 
-/// For each bucket, the last round in which it was met, so that a new round need clear nothing.
+/// Scratch space for dropping repeats.
 #[derive(Default)]
-struct Seen {
+struct Distinct {
+    /// For each bucket, the last round in which it was met, so that a new round need clear nothing.
     rounds: Vec<u8>,
     round: u8,
+    found: Vec<Bucket>,
 }
 
-impl Seen {
-    fn drop_repeats(&mut self, buckets: &mut Vec<Bucket>) {
-        if self.round == 0 {
+impl Distinct {
+    /// The grams of these sentences, each where it first occurs.
+    fn grams<'a>(&mut self, sentences: impl Iterator<Item = &'a [Token]>, max_tokens: usize) -> &[Bucket] {
+        if self.round <= 1 {
             self.rounds.clear();
-            self.rounds.resize(BUCKETS, 0);
+            self.rounds.resize(BUCKETS, u8::MAX);
             self.round = u8::MAX;
         }
-        let (round, rounds, all) = (self.round, &mut self.rounds[..BUCKETS], buckets.as_mut_slice());
-        let mut kept = 0;
-        for at in 0..all.len() {
-            // A repeat is written too, and then overwritten, which costs less than a branch.
-            let bucket = all[at];
-            all[kept] = bucket;
-            kept += usize::from(std::mem::replace(&mut rounds[bucket as usize], round) != round);
-        }
-        buckets.truncate(kept);
         self.round -= 1;
+        self.found.resize(self.found.len().max(3 * max_tokens), 0);
+        let (round, rounds, found, mut kept) = (self.round, &mut self.rounds[..BUCKETS], &mut self.found[..], 0);
+        for sentence in sentences {
+            let mut before = SENTENCE_START;
+            for &token in sentence {
+                for bucket in grams(std::mem::replace(&mut before, token), token) {
+                    // A repeat is written too, and then overwritten, which costs less than a branch.
+                    found[kept] = bucket;
+                    kept += usize::from(std::mem::replace(&mut rounds[bucket as usize], round) != round);
+                }
+            }
+        }
+        &found[..kept]
     }
 }
 
@@ -232,6 +242,8 @@ fn name(parts: &[Part]) -> Vec<Named> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::contract::BodyFormat;
+    use crate::text::Plain;
 
     fn texts(title: &str, body: &str, zone: Zone) -> String {
         let mut named = Features::name_question(title, body);
@@ -248,6 +260,17 @@ mod tests {
             [169228, 128948, 160506, 172442, 134662, 245403, 254751]
         );
         assert_eq!(Features::fingerprint(), 15_180_742_015_296_140_292);
+    }
+
+    /// A stored lesson is retracted by reading its texts again, so this is part of the changelog's format.
+    #[test]
+    fn the_reading_of_markup_and_other_scripts_is_pinned() {
+        let html =
+            "<h1>Tea</h1><p>Is <b>cafe&#x301;</b>\n<a href='http://a.example'>ОК</a>?<pre>x</pre><li>お茶 😀 &amp;";
+        let markdown = "# Tea\nIs **café**  \n[it](http://a.example) `x`?\n\n    y\n\n- “one”… <i>two</i>";
+        let digests = [(html, BodyFormat::Html), (markdown, BodyFormat::Markdown)]
+            .map(|(body, format)| Features::default().read_question("Tea", &Plain::new(body, format).text).digest());
+        assert_eq!(digests, [12_469_990_555_825_655_715, 17_527_684_474_648_498_741]);
     }
 
     #[test]

@@ -5,6 +5,7 @@
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
+use unicode_normalization::char::compose;
 
 /// The first eight codes of a word, or the code of a mark. Longer words lose little but their endings.
 pub type Token = u64;
@@ -82,8 +83,16 @@ fn fold<'a>(mut text: &'a str, out: &'a mut String) -> &'a str {
             '？' | '؟' => out.push('?'),
             '！' => out.push('!'),
             '。' | '…' => out.push('.'),
-            // Combining accents.
-            '\u{300}'..='\u{36f}' => out.push(c),
+            // A combining accent joins its letter, so both ways to write é read alike.
+            '\u{300}'..='\u{36f}' => {
+                match out.chars().next_back().and_then(|last| compose(last.to_ascii_lowercase(), c)) {
+                    Some(accented) => {
+                        out.pop();
+                        out.push(accented);
+                    }
+                    None => out.push(c),
+                }
+            }
             // Scripts without spaces, and emoji: a token each.
             '\u{3040}'..='\u{9fff}' | '\u{1f300}'..='\u{1faff}' => out.extend([' ', c, ' ']),
             _ if c.is_alphanumeric() => out.extend(c.to_lowercase()),
@@ -154,6 +163,7 @@ mod tests {
     fn case_digits_typography_and_addresses_do_not_matter() {
         assert_eq!(tokens("ÉTÉ isn’t\u{a0}1999？"), tokens("été ISN'T 2027?"));
         assert_eq!(tokens("see https://a.example/b?c=d://é now"), tokens("see https now"));
+        assert_eq!(tokens("E\u{301}te\u{301} Vie\u{323}\u{302}t"), tokens("été việt"));
         assert_ne!(tokens("été"), tokens("ete"));
         assert_eq!(Tokeniser::default().words("你好, CAFÉ No.42"), ["你", "好", ",", "café", "no", ".", "42"]);
     }
