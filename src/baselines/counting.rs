@@ -33,11 +33,41 @@ pub struct Counter<'a> {
 
 struct Table {
     /// By feature, and then by class.
-    counts: Vec<[u32; 2]>,
+    counts: Counts,
     documents: [u64; 2],
     rarity: Rarity,
     /// The threads that drew the lowest lots. A lot depends only on the place in the stream.
     sample: BTreeMap<u64, (Thread, Orientation)>,
+}
+
+/// Counting waits on memory. So each count's lowest byte lies in a table that the cache can hold, and carries are rare.
+struct Counts {
+    low: Vec<u8>,
+    carries: Vec<u32>,
+}
+
+impl Counts {
+    fn new(size: usize) -> Self {
+        Self { low: vec![0; size], carries: vec![0; size] }
+    }
+
+    #[inline]
+    fn add(&mut self, at: usize, count: u32) {
+        let sum = u32::from(self.low[at]) + count;
+        self.low[at] = sum as u8;
+        if sum > 0xff {
+            self.carries[at] += sum >> 8;
+        }
+    }
+
+    fn get(&self, at: usize) -> i64 {
+        i64::from(self.carries[at]) << 8 | i64::from(self.low[at])
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.carries.iter_mut().zip(&other.carries).for_each(|(sum, more)| *sum += more);
+        other.low.iter().enumerate().for_each(|(at, &more)| self.add(at, more.into()));
+    }
 }
 
 impl<'a> Counter<'a> {
@@ -97,15 +127,14 @@ impl<'a> Counter<'a> {
 
 impl Table {
     fn new(recipe: &Recipe) -> Self {
-        let counts = vec![[0; 2]; recipe.dimensions()];
+        let counts = Counts::new(2 * recipe.dimensions());
         Self { counts, documents: [0; 2], rarity: Rarity::new(recipe), sample: BTreeMap::new() }
     }
 
     fn add(&mut self, recipe: &Recipe, thread: &Thread, label: Orientation, place: usize, scratch: &mut Scratch) {
-        let (counts, mut any) = (self.counts.as_mut_slice(), false);
+        let (counts, mut any) = (&mut self.counts, false);
         let mut add = |feature: u32, count| {
-            let sum = &mut counts[feature as usize][label as usize];
-            *sum = sum.saturating_add(count);
+            counts.add(2 * feature as usize + label as usize, count);
             any = true;
         };
         if recipe.weighting == Weighting::Tf {
@@ -131,8 +160,7 @@ impl Table {
     }
 
     fn merge(mut self, other: Self) -> Self {
-        let pairs = self.counts.as_flattened_mut().iter_mut().zip(other.counts.as_flattened());
-        pairs.for_each(|(sum, &more)| *sum = sum.saturating_add(more));
+        self.counts.merge(&other.counts);
         self.documents = [0, 1].map(|class| self.documents[class] + other.documents[class]);
         self.rarity.merge(&other.rarity);
         other.sample.into_iter().for_each(|(lot, labelled)| self.keep(lot, labelled));
@@ -142,7 +170,7 @@ impl Table {
     /// A feature's total weight in each class.
     fn count(&self, feature: usize) -> [f32; 2] {
         let idf = self.rarity.idf(feature);
-        self.counts[feature].map(|count| count as f32 * idf)
+        [0, 1].map(|class| self.counts.get(2 * feature + class) as f32 * idf)
     }
 }
 
@@ -171,6 +199,15 @@ mod tests {
             counter.count(threads.iter().map(Ok), Some).unwrap();
             counter.finish().unwrap()
         })
+    }
+
+    #[test]
+    fn counts_carry_when_added_and_merged() {
+        let (mut counts, mut other) = (Counts::new(2), Counts::new(2));
+        (0..500).for_each(|_| counts.add(1, 1));
+        other.add(1, 70_000);
+        counts.merge(&other);
+        assert_eq!([counts.get(0), counts.get(1)], [0, 70_500]);
     }
 
     #[test]
