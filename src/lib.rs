@@ -20,6 +20,7 @@ pub mod settings;
 pub mod signals;
 pub mod store;
 pub mod stored;
+mod table;
 pub mod telemetry;
 pub mod text;
 pub mod threads;

@@ -109,6 +109,7 @@ fn labels_join_by_id_however_they_were_saved() {
         askroute(&["train", "in.csv", "--labels", "labels", "--from-scratch", "--output", "out"], &files)
     };
     for labels in [
+        "Labels, week 3\n\nID|Label|P Subjective\n1|subjective\n2||0\n3|objective\n",
         "id\tlabel\tcertainty\n1\tsubjective\tleaning\n2\tobjective\tclear\n3\tobjective\t\n",
         "\u{feff}ID;P_Subjective\r\n1;0,8\r\n;\r\n\r\n2;0\r\n3;0.6\r\n3;0.2\r\n",
     ] {

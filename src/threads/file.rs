@@ -3,14 +3,11 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 
-use super::Thread;
-use super::table::Table;
+use super::{Thread, cells};
 use crate::input::{BadLines, Input, Reporter};
+use crate::table::{Cells, MAX_PREAMBLE_LINES, Table};
 
 pub const MAX_THREAD_BYTES: usize = 64 * 1024 * 1024;
-
-/// How many lines may stand above the first thread or the header.
-const MAX_PREAMBLE_LINES: usize = 20;
 
 /// The rows of a threads file, in order. Parsing is a separate step, so that it can run on other cores.
 pub struct ThreadsFile {
@@ -26,12 +23,12 @@ enum Source {
 /// One thread, not yet parsed.
 pub struct Row {
     pub line: u64,
-    pub(super) content: Content,
+    content: Content,
 }
 
-pub(super) enum Content {
+enum Content {
     Json(Vec<u8>),
-    Cells(serde_json::Value),
+    Cells(Cells),
 }
 
 impl ThreadsFile {
@@ -50,8 +47,11 @@ impl ThreadsFile {
                 "{} is a JSON array; write one thread a line, as `jq -c '.[]'` does",
                 reporter.name
             );
-            if let Some(delimiter) = Table::header_delimiter(&line) {
-                return Ok(Self { reporter, source: Source::Table(Table::new(line, delimiter, input)?) });
+            if let Some(delimiter) = Table::header_delimiter(&line, cells::holds_text) {
+                return Ok(Self {
+                    reporter,
+                    source: Source::Table(Table::new(line, delimiter, cells::holds_text, input)?),
+                });
             }
             preamble.push(input.line);
         }
@@ -75,7 +75,10 @@ impl Iterator for ThreadsFile {
 
     fn next(&mut self) -> Option<Result<Row>> {
         match &mut self.source {
-            Source::Table(table) => table.next_row(&self.reporter).transpose(),
+            Source::Table(table) => {
+                let row = table.next_row(&self.reporter).transpose()?;
+                Some(row.map(|(line, cells)| Row { line, content: Content::Cells(cells) }))
+            }
             Source::Lines { input, first } => first.take().map(Ok).or_else(|| {
                 let mut line = Vec::with_capacity(1024);
                 let found = input.read_line(&mut line, MAX_THREAD_BYTES);
@@ -99,7 +102,9 @@ impl Row {
                 ensure!(json.starts_with('{'), "a thread is one JSON object");
                 crate::json::parse(json).map_err(|error| anyhow!("{error}"))?
             }
-            Content::Cells(cells) => serde_path_to_error::deserialize(cells).map_err(|error| anyhow!("{error}"))?,
+            Content::Cells(row) => {
+                serde_path_to_error::deserialize(cells::to_json(row)).map_err(|error| anyhow!("{error}"))?
+            }
         };
         ensure!(!(thread.title.is_empty() && thread.body.is_empty() && thread.id.is_none()), "no id, title or body");
         thread.id.get_or_insert(self.line.into());

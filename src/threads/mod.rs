@@ -1,7 +1,7 @@
 //! Threads files: whole threads as JSON Lines, or questions as CSV or TSV.
 
+mod cells;
 mod file;
-mod table;
 
 pub use file::{Row, ThreadsFile};
 

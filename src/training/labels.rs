@@ -1,14 +1,13 @@
 //! Labels that are kept apart from their threads, and joined to them by id.
 
-use std::io::{Cursor, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use foldhash::HashMap;
-use serde::Deserialize;
 
 use crate::contract::{Id, Orientation};
 use crate::input::{BadLines, Input};
+use crate::table::{Cells, MAX_PREAMBLE_LINES, Table};
 use crate::threads::Thread;
 
 const MAX_HEADER_BYTES: usize = 64 * 1024;
@@ -20,41 +19,16 @@ const LEANING_DOUBT: f32 = 0.2;
 #[derive(Clone, Debug, Default)]
 pub struct Labels(HashMap<Id, Vec<f32>>);
 
-#[derive(Deserialize)]
-struct Row {
-    id: String,
-    label: Option<String>,
-    certainty: Option<String>,
-    p_subjective: Option<String>,
-}
-
 impl Labels {
     /// Adds a CSV or TSV table with an `id` column, and `p_subjective` or `label` and perhaps `certainty`.
     pub fn read(&mut self, path: &Path, bad_lines: &BadLines) -> Result<()> {
-        let (mut input, mut header) = (Input::open(path, bad_lines)?, Vec::new());
-        input.read_line(&mut header, MAX_HEADER_BYTES)?;
-        let delimiter = header.iter().copied().find(|byte| b"\t,;".contains(byte)).unwrap_or(b'\t');
-        let text = Cursor::new(header.to_ascii_lowercase()).chain(input.reader);
-        let mut table =
-            csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).trim(csv::Trim::All).from_reader(text);
-        let columns = table.byte_headers()?.clone();
-        let has = |name: &str| columns.iter().any(|column| column == name.as_bytes());
-        ensure!(
-            has("id") && (has("label") || has("p_subjective")),
-            "the first line of {} must name the columns `id` and either `label` or `p_subjective`, as CSV or TSV",
-            input.reporter.name
-        );
-        for record in table.byte_records() {
-            let record = record.with_context(|| format!("cannot read {}", input.reporter.name))?;
-            if record.iter().all(<[u8]>::is_empty) {
-                continue;
-            }
-            match record.deserialize(Some(&columns)).context("cells are missing or not UTF-8").and_then(Row::judgement)
-            {
+        let input = Input::open(path, bad_lines)?;
+        let reporter = input.reporter.clone();
+        let mut table = table(input)?;
+        while let Some((line, cells)) = table.next_row(&reporter)? {
+            match judgement(&cells) {
                 Ok((id, p_subjective)) => self.0.entry(id).or_default().push(p_subjective),
-                Err(error) => {
-                    input.reporter.refuse(input.line - 1 + record.position().map_or(0, csv::Position::line), error)
-                }
+                Err(error) => reporter.refuse(line, error),
             }
         }
         Ok(())
@@ -72,23 +46,33 @@ impl Labels {
     }
 }
 
-impl Row {
-    fn judgement(self) -> Result<(Id, f32)> {
-        let p_subjective = match (self.p_subjective, self.label) {
-            (Some(number), _) => {
-                let number = number.replace(',', ".").parse().ok().filter(|number| (0.0..=1.0).contains(number));
-                number.context("p_subjective must be a number between 0 and 1")?
-            }
-            (None, Some(label)) => {
-                let leaning = self.certainty.is_some_and(|certainty| certainty.eq_ignore_ascii_case("leaning"));
-                let doubt = if leaning { LEANING_DOUBT } else { 0.0 };
-                match label.parse().context("the label is neither subjective nor objective")? {
-                    Orientation::Objective => doubt,
-                    Orientation::Subjective => 1.0 - doubt,
-                }
-            }
-            (None, None) => bail!("no label or p_subjective"),
-        };
-        Ok((Id::new(self.id)?, p_subjective))
+fn table(mut input: Input) -> Result<Table> {
+    let (judges, mut line) = (|column: &str| matches!(column, "label" | "p_subjective"), Vec::new());
+    for _ in 0..MAX_PREAMBLE_LINES {
+        input.read_line(&mut line, MAX_HEADER_BYTES)?;
+        let has_id = Table::header_delimiter(&line, |column| column == "id").is_some();
+        if let Some(delimiter) = Table::header_delimiter(&line, judges).filter(|_| has_id) {
+            return Table::new(line, delimiter, judges, input);
+        }
     }
+    bail!("{} needs a header with the columns `id` and either `label` or `p_subjective`", input.reporter.name)
+}
+
+fn judgement(cells: &Cells) -> Result<(Id, f32)> {
+    let p_subjective = match (cells.get("p_subjective"), cells.get("label")) {
+        (Some(number), _) => {
+            let number = number.replace(',', ".").parse().ok().filter(|number| (0.0..=1.0).contains(number));
+            number.context("p_subjective must be a number between 0 and 1")?
+        }
+        (None, Some(label)) => {
+            let leaning = cells.get("certainty").is_some_and(|certainty| certainty.eq_ignore_ascii_case("leaning"));
+            let doubt = if leaning { LEANING_DOUBT } else { 0.0 };
+            match label.parse().context("the label is neither subjective nor objective")? {
+                Orientation::Objective => doubt,
+                Orientation::Subjective => 1.0 - doubt,
+            }
+        }
+        (None, None) => bail!("no label or p_subjective"),
+    };
+    Ok((Id::new(cells.get("id").context("no id")?)?, p_subjective))
 }
