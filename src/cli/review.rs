@@ -20,7 +20,7 @@ impl Args {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let shared = Arc::new(Shared::new(context.settings.clone()));
         let pulse = shared.health.watch("review");
-        super::run::serve(&shared, self.listen)?;
+        super::run::serve(&shared, self.listen, crate::http::probes(shared.clone()))?;
 
         let cluster = Cluster::connect(&shared.settings)?;
         if shared.settings.topics.create {

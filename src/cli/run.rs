@@ -37,7 +37,7 @@ impl Args {
         let folder = StateFolder::open(&settings.daemon.state_dir)?;
         let shared = Arc::new(Shared::new(settings));
         let starting = shared.health.watch("start");
-        serve(&shared, Some(shared.settings.daemon.listen))?;
+        serve(&shared, Some(shared.settings.daemon.listen), crate::http::router(shared.clone()))?;
 
         let cluster = Cluster::connect(&shared.settings)?;
         if shared.settings.topics.create {
@@ -50,13 +50,13 @@ impl Args {
 }
 
 /// Serves HTTP and watches for signals, on a thread that no Kafka call can block.
-pub(super) fn serve(shared: &Arc<Shared>, address: Option<SocketAddr>) -> Result<()> {
+pub(super) fn serve(shared: &Arc<Shared>, address: Option<SocketAddr>, routes: axum::Router) -> Result<()> {
     let (shared, runtime) = (shared.clone(), tokio::runtime::Builder::new_current_thread().enable_all().build()?);
     if let Some(address) = address {
         let listener = (runtime.block_on(TcpListener::bind(address)))
             .with_context(|| format!("cannot listen on {address}: choose another address with --listen"))?;
         info!(address = %listener.local_addr()?, "listening");
-        runtime.spawn(axum::serve(listener, crate::http::router(shared.clone())).into_future());
+        runtime.spawn(axum::serve(listener, routes).into_future());
     }
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let (mut signal, shared) = (runtime.block_on(async { signal(kind) })?, shared.clone());

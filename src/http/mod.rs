@@ -13,14 +13,19 @@ use axum::{Json, Router};
 use crate::runtime::Shared;
 use crate::telemetry::METRICS;
 
-pub fn router(shared: Arc<Shared>) -> Router {
+/// Metrics and health checks.
+pub fn probes(shared: Arc<Shared>) -> Router {
     Router::new()
         .route("/metrics", get(metrics))
         .route("/healthz", get(healthz))
         .route("/readyz", get(readyz))
-        .route("/v1/model", get(model))
-        .route("/v1/classify", classify::route(shared.clone()))
         .with_state(shared)
+}
+
+/// Those, and what needs the cluster's model.
+pub fn router(shared: Arc<Shared>) -> Router {
+    let api = Router::new().route("/v1/model", get(model)).route("/v1/classify", classify::route(shared.clone()));
+    api.with_state(shared.clone()).merge(probes(shared))
 }
 
 async fn metrics(State(shared): State<Arc<Shared>>) -> Response {
