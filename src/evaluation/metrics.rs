@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::contract::Orientation::{self, Subjective};
+use crate::learning;
 
 const CALIBRATION_BINS: usize = 10;
 
@@ -54,10 +55,7 @@ impl Confusion {
 
     /// The mean F1 of the classes that were labelled or predicted, and 0 for no threads.
     pub fn macro_f1(&self) -> f64 {
-        match Orientation::BOTH.map(|class| self.class(class).f1) {
-            [Some(objective), Some(subjective)] => f64::midpoint(objective, subjective),
-            [objective, subjective] => objective.or(subjective).unwrap_or(0.0),
-        }
+        learning::Confusion(self.0.map(|row| row.map(|count| count as f64))).macro_f1().unwrap_or(0.0)
     }
 }
 

@@ -15,6 +15,7 @@ mod tests;
 
 pub use guard::{Guard, HoldBack, SignalFault};
 pub use lesson::{Bag, Lesson, Taught, Update};
+pub use quality::Confusion;
 pub use report::Report;
 
 use serde::{Deserialize, Serialize};

@@ -10,7 +10,7 @@ const HALF_LIFE: u64 = 1024;
 
 /// Threads by two opinions of their orientation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Confusion([[f64; 2]; 2]);
+pub struct Confusion(pub [[f64; 2]; 2]);
 
 impl Confusion {
     pub fn add(&mut self, first: Orientation, second: Orientation) {
@@ -30,10 +30,11 @@ impl Confusion {
         [self.0[1][0], self.0[0][1]].map(|alone| self.share(alone + self.0[1][1]))
     }
 
+    /// The mean F1 of the classes that either opinion names.
     pub fn macro_f1(&self) -> Option<f64> {
         let errors = self.0[0][1] + self.0[1][0];
-        let f1 = |hits: f64| if hits > 0.0 { 2.0 * hits / (2.0 * hits + errors) } else { 0.0 };
-        (self.count() > 0.0).then(|| (f1(self.0[0][0]) + f1(self.0[1][1])) / 2.0)
+        let f1 = |hits: f64| (hits + errors > 0.0).then(|| 2.0 * hits / (2.0 * hits + errors));
+        [self.0[0][0], self.0[1][1]].into_iter().filter_map(f1).reduce(f64::midpoint)
     }
 
     fn share(&self, threads: f64) -> Option<f64> {
