@@ -8,15 +8,15 @@ import gzip
 import itertools
 import json
 import random
-import re
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import daemon
 import plot
 import streams
 
@@ -29,7 +29,9 @@ PARTS = ("unseen", "default", "blank", "floods", "shaping", "curves")
 FLOOD_THREADS = 100_000
 SHAPING_ROUNDS = 8
 CURVE_SHARES = (0.015, 0.03, 0.06, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 1.0)
-QUIET_SECONDS = 5
+
+# Takes more events, and gives the model that all of them so far have taught.
+Replay = Callable[[Iterable[str]], Path]
 
 
 class Bench:
@@ -41,6 +43,7 @@ class Bench:
         self.built_in = ROOT / "models/default.askroute"
         self.dev_sets = [options.data / "labelled" / name / "dev.jsonl" for name in SETS]
         self.guard = ""
+        self.replaying = self.in_daemon if options.brokers else self.in_process
 
     def run(self, *arguments: str | Path, stdin: str | None = None) -> str:
         command = [self.options.askroute, *arguments]
@@ -77,28 +80,28 @@ class Bench:
             log.seek(0)
             if child.returncode:
                 sys.exit(log.read())
-            self.guard = ", ".join(sorted(set(re.findall(r'reason="?(\w+)', log.read()))))
+            self.guard = daemon.guard_reasons(log.read())
         return model
 
-    def daemon(self, start: Path, platform: str) -> Path:
-        """Replays an archive through Kafka, on topics of its own."""
-        model, prefix = next(self.names), f"learning-{time.time_ns()}"
-        cluster = ["--brokers", self.options.brokers, "--set", f"topics.prefix={prefix}"]
-        own = ["--set", f"kafka.group={prefix}", "--set", f"model.path={start}", "--set", "log.level=warn"]
-        place = ["--listen", "127.0.0.1:0", "--state-dir", str(self.scratch / prefix)]
-        self.run("import", self.archive(platform), *cluster)
-        with subprocess.Popen([self.options.askroute, "run", *cluster, *own, *place]) as child:
-            try:
-                before, lessons = 0, 0
-                while child.poll() is None and (lessons == 0 or lessons != before):
-                    time.sleep(QUIET_SECONDS)
-                    before, shown = lessons, json.loads(self.run("model", "show", *cluster))["learning"]
-                    lessons = shown["lessons"]
-                self.run("model", "export", "--output", model, *cluster)
-            finally:
-                child.terminate()
-        self.guard = ", ".join(filter(None, shown["guard"].values()))
-        return model
+    @contextmanager
+    def in_process(self, start: Path, settings: Sequence[str] = ()) -> Iterator[Replay]:
+        seen: list[str] = []
+
+        def replay(events: Iterable[str]) -> Path:
+            seen.extend(events)
+            return self.process(start, seen, settings)
+
+        yield replay
+
+    @contextmanager
+    def in_daemon(self, start: Path, settings: Sequence[str] = ()) -> Iterator[Replay]:
+        with daemon.running(self.options.askroute, self.options.brokers, start, settings) as running:
+
+            def replay(events: Iterable[str]) -> Path:
+                self.guard = running.learn(events, model := next(self.names))
+                return model
+
+            yield replay
 
     def evaluate(self, model: Path, files: list[Path], *options: str | Path) -> dict[str, Any]:
         return dict(json.loads(self.run("evaluate", *files, "--model", model, "--json", *options)))
@@ -113,42 +116,39 @@ class Bench:
     def part_unseen(self) -> None:
         for name, title in PLATFORMS.items():
             start, events, files = self.unseen[name], self.events[name], self.labelled(name)
-            model = self.process(start, events)
-            self.row(title, start, model, files)
+            with self.replaying(start) as replay:
+                self.row(title, start, model := replay(events), files)
             self.row(f"{title}, deciding with answers", start, model, files, "--with-answers")
-            self.row(f"{title}, labels from text alone", start, self.process(start, events, TEXT_ALONE), files)
+            with self.replaying(start, TEXT_ALONE) as replay:
+                self.row(f"{title}, labels from text alone", start, replay(events), files)
             if name == "stackexchange":
-                self.row(f"{title}, no poll tags", start, self.process(start, events, NO_POLLS), files, *NO_POLLS)
-            if self.options.brokers:
-                self.row(f"{title}, through the daemon", start, self.daemon(start, name), files)
+                with self.replaying(start, NO_POLLS) as replay:
+                    self.row(f"{title}, no poll tags", start, replay(events), files, *NO_POLLS)
 
     def part_default(self) -> None:
         for name, title in PLATFORMS.items():
-            model = self.process(self.built_in, self.events[name])
+            with self.replaying(self.built_in) as replay:
+                model = replay(self.events[name])
             assert (
                 self.evaluate(model, self.dev_sets)["pooled"] != self.evaluate(self.built_in, self.dev_sets)["pooled"]
             )
             self.row(f"Built-in model, {title} replay", self.built_in, model, self.dev_sets)
-            if self.options.brokers:
-                model = self.daemon(self.built_in, name)
-                self.row(f"Built-in model, {title} through the daemon", self.built_in, model, self.dev_sets)
 
     def part_blank(self) -> None:
         blank, files = next(self.names), self.labelled("stackexchange")
         self.run("train", "--blank", "--output", blank)
-        self.row("No base, Stack Exchange", blank, self.process(blank, self.events["stackexchange"]), files)
-        if self.options.brokers:
-            self.row("No base, through the daemon", blank, self.daemon(blank, "stackexchange"), files)
+        with self.replaying(blank) as replay:
+            self.row("No base, Stack Exchange", blank, replay(self.events["stackexchange"]), files)
 
     def part_floods(self) -> None:
         start, files = self.unseen["stackexchange"], self.labelled("stackexchange")
         for fault in ("flipped", "all subjective", "all objective"):
             flood = list(streams.lines(streams.flood(self.threads("stackexchange"), FLOOD_THREADS, fault)))
-            self.row(f"Signals {fault}", start, self.process(start, flood), files)
-            model = self.process(start, flood + self.events["stackexchange"])
-            self.row(f"Signals {fault}, then a clean replay", start, model, files)
-            model = self.process(self.built_in, flood)
-            self.row(f"Signals {fault}, built-in model", self.built_in, model, self.dev_sets)
+            with self.replaying(start) as replay:
+                self.row(f"Signals {fault}", start, replay(flood), files)
+                self.row(f"Signals {fault}, then a clean replay", start, replay(self.events["stackexchange"]), files)
+            with self.replaying(self.built_in) as replay:
+                self.row(f"Signals {fault}, built-in model", self.built_in, replay(flood), self.dev_sets)
 
     def part_shaping(self) -> None:
         """Each round is routed by what the rounds before it taught."""
@@ -160,15 +160,13 @@ class Bench:
             ("The route shapes every thread, built-in model", self.built_in, 1.0, self.dev_sets),
         ):
             model, chance = start, random.Random(0)
-            events: list[str] = []
-            for first in range(0, len(threads), size):
-                batch = threads[first : first + size]
-                decisions = self.run("classify", "-", "--model", model, stdin="\n".join(map(json.dumps, batch)))
-                routed = zip(batch, (json.loads(line)["route"] for line in decisions.splitlines()), strict=True)
-                events += streams.lines(
-                    streams.shaped(*pair) if chance.random() < share else pair[0] for pair in routed
-                )
-                model = self.process(start, events)
+            with self.replaying(start) as replay:
+                for first in range(0, len(threads), size):
+                    batch = threads[first : first + size]
+                    decisions = self.run("classify", "-", "--model", model, stdin="\n".join(map(json.dumps, batch)))
+                    routed = zip(batch, (json.loads(line)["route"] for line in decisions.splitlines()), strict=True)
+                    shaped = (streams.shaped(*pair) if chance.random() < share else pair[0] for pair in routed)
+                    model = replay(streams.lines(shaped))
             self.row(title, start, model, sets)
 
     def part_curves(self) -> None:
@@ -194,7 +192,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds labelled/ and archives/")
     parser.add_argument("--askroute", type=Path, default=ROOT / "target/release/askroute", help="the binary")
-    parser.add_argument("--brokers", help="also replay through the daemon, on a broker that can be thrown away")
+    parser.add_argument("--brokers", help="replay through the daemon, with kcat, on a broker that can be thrown away")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
     parser.add_argument("--plot", type=Path, default=ROOT / "docs/learning-curves.svg", help="where the curves go")
     options = parser.parse_args()
