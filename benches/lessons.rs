@@ -1,7 +1,9 @@
 //! The whole way of an online lesson, without the broker, for `scripts/bench`: each thread of a file is read, scored,
-//! written as a record of the lesson log, read back and learned. Prints what the learner then holds.
+//! written as a record of the lesson log, read back and learned. Prints what the learner then holds, and
+//! the time of the last two steps, which are all that other instances spend on a lesson.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use askroute::input::BadLines;
@@ -20,6 +22,7 @@ fn main() -> Result<()> {
     let Some(path) = std::env::args().skip(1).find(|arg| arg != "--bench") else { return Ok(()) };
     let (settings, bad_lines, mut features) = (Settings::default(), BadLines::default(), Features::default());
     let mut fold = Fold::new(Model::load(None)?, &settings)?;
+    let mut learning = Duration::ZERO;
     for question in ThreadsFile::open(Path::new(&path), &bad_lines)?.threads() {
         let question: Question = question?;
         let evidence = Evidence::of_question(&question, fold.learner().model(), &settings.signals, &mut features);
@@ -33,8 +36,10 @@ fn main() -> Result<()> {
         };
         let update = Update::new(None, Some(lesson)).context("a new lesson changed nothing")?;
         let record = Entry::Lesson(Box::new(update)).to_bytes()?;
+        let started = Instant::now();
         fold.apply(fold.version(), &Entry::from_bytes(&record)?);
+        learning += started.elapsed();
     }
-    println!("{}", serde_json::to_string(&fold.describe()?)?);
+    println!("{}", serde_json::json!({"model": fold.describe()?, "learning_seconds": learning.as_secs_f64()}));
     Ok(bad_lines.verdict()?)
 }

@@ -18,6 +18,7 @@ QUESTIONS = 200_000
 # The slower peers get only the first of them.
 FASTTEXT_QUESTIONS, RIVER_QUESTIONS = 75_000, 4000
 VW, FASTTEXT, LESSONS = "Vowpal Wabbit", "fastText", "askroute, online lessons"
+LEARNER = f"{LESSONS}, from the log"
 COLUMNS = ["Program", "Questions", "Per CPU-s", "CPU s", "Wall s"]
 
 Command = Callable[[Path], list[object]]
@@ -96,8 +97,10 @@ def classify(bench: Bench) -> None:
             file.write_text("".join(f"{line(item)}\n" for item in items))
         trained[name] = count, timing.net(bench, train(large), train(small))
         if name == LESSONS:
-            learned = orjson.loads(trained[name][1].output.read_bytes())["version"]
-            check(learned == count, f"only {learned} lessons were applied")
+            report = orjson.loads(trained[name][1].output.read_bytes())
+            check(report["model"]["version"] == count, "not every lesson was applied")
+            seconds = report["learning_seconds"]
+            trained[LEARNER] = count, trained[name][1]._replace(cpu=seconds, wall=seconds)
         if predict:
             classified[name] = count, timing.net(bench, predict(large), predict(small))
             check(classified[name][1].lines() == count, f"{name} did not classify every question")
@@ -105,7 +108,7 @@ def classify(bench: Bench) -> None:
     rates = print_rates(f"Classifying plain questions of {size:.0f} bytes", classified)
     ratios(rates, "Questions per CPU-second", dict.fromkeys([VW, FASTTEXT, "River"], "2"))
     rates = print_rates("Training in one pass", trained)
-    for ours in ("askroute", LESSONS):
+    for ours in ("askroute", LESSONS, LEARNER):
         ratios(rates, "Questions per CPU-second", {VW: "2"}, ours)
 
 

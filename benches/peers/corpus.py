@@ -32,7 +32,10 @@ def cycled(items: list[Json], count: int) -> Iterator[Json]:
     """Goes round the archive as often as it takes, under new ids and with the lap's number in each title."""
     for index in range(count):
         lap, place = divmod(index, len(items))
-        yield items[place] | {"id": str(index), "title": f"{str(lap).translate(DIGITS_TO_LETTERS)} {items[place]['title']}"}
+        yield items[place] | {
+            "id": str(index),
+            "title": f"{str(lap).translate(DIGITS_TO_LETTERS)} {items[place]['title']}",
+        }
 
 
 def write(path: Path, items: Iterable[Json]) -> Path:

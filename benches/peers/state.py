@@ -37,7 +37,7 @@ def state(bench: Bench) -> None:
     filled, restored = {}, {}
     with running_broker(bench) as broker:
         for instance in each_running(bench, broker, [jobs.askroute(), jobs.kafka_streams(STREAMS, 1000, 100), lean]):
-            filled[instance.job.name] = fill(bench, instance, count)
+            filled[instance.job.name] = fill(bench, instance, count, bench.sized(UPDATES))
             restored[instance.job.name] = restore(instance, count)
     print_filled(filled)
     ratios(
@@ -55,7 +55,8 @@ def million(bench: Bench) -> None:
     with running_broker(bench) as broker:
         for name, count in [("small", bench.sized(THREADS)), ("large", bench.sized(10 * THREADS))]:
             for instance in each_running(bench, broker, [jobs.askroute(f"askroute, {name}")]):
-                filled[name] = fill(bench, instance, count)
+                # Rounds this long include their share of the store's checkpoints.
+                filled[name] = fill(bench, instance, count, bench.sized(20 * UPDATES))
                 check(instance.metric("open_threads") == count, "not every thread is open")
                 rows, asked = fail_over(bench, instance)
                 failovers += [(count, *each) for each in rows]
@@ -73,8 +74,8 @@ def million(bench: Bench) -> None:
         row(*each)
 
 
-def fill(bench: Bench, instance: Instance, count: int) -> Filled:
-    archive, updates = corpus.threads(bench.data, "stackexchange"), bench.sized(UPDATES)
+def fill(bench: Bench, instance: Instance, count: int, updates: int) -> Filled:
+    archive = corpus.threads(bench.data, "stackexchange")
     progress(f"opening {count:,} threads")
     cost = instance.drain(map(line, corpus.open_threads(corpus.cycled(archive, count))))
     events = sum(1 + len(archive[index % len(archive)].get("answers", [])) for index in range(count))
