@@ -38,6 +38,7 @@ fn follow(log: &LessonLog, cluster: &Cluster, shared: &Shared, pulse: &Pulse) ->
             info!(
                 model = fold.read().scorer().name,
                 paused = fold.read().learner().is_paused(),
+                guard = ?fold.read().learner().report().guard,
                 "read the cluster's model"
             );
             if !settings.learning.enabled && !fold.read().learner().is_paused() {

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use parking_lot::RwLock;
 use rdkafka::{Message, Offset};
 use tracing::info;
+use tracing::subscriber::{NoSubscriber, with_default};
 
 use super::publisher::Partition;
 use super::reader::Record;
@@ -34,7 +35,8 @@ impl<'a> LessonLog<'a> {
         let fold = RwLock::new(fold);
         self.resume(&fold)?;
         while let Some(record) = self.reader.next_before_end()? {
-            self.apply(&fold, &record)?;
+            // What happened long ago must not be logged as if it happened now.
+            with_default(NoSubscriber::new(), || self.apply(&fold, &record))?;
         }
         Ok(fold)
     }

@@ -73,6 +73,8 @@ fn pause_publish_and_rollback_reach_a_running_instance_and_rollback_is_exact() {
     Model::default().save(&platform.path("blank")).unwrap();
     let published = model(&platform, &["publish", platform.path("blank").to_str().unwrap()]);
     agreed(&platform, &[&daemon]);
+    let log = platform.askroute().args(["model", "show"]).output().unwrap().stderr;
+    assert!(!String::from_utf8(log).unwrap().contains("replaced"), "reading history logs none of it");
     platform.publish([&question("new", OPINION)]);
     platform.drain();
     let decision = platform.read("decisions").into_iter().find(|record| record.key == b"new").unwrap().json();
