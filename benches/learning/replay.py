@@ -5,6 +5,7 @@ python3 benches/learning/replay.py DATA [--brokers HOST:PORT]
 
 import argparse
 import gzip
+import io
 import itertools
 import json
 import random
@@ -38,7 +39,7 @@ class Bench:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.options, self.scratch = options, scratch
         self.names = (scratch / f"{number}.askroute" for number in itertools.count())
-        self.events = {name: self.run("import", self.archive(name)).splitlines(keepends=True) for name in PLATFORMS}
+        self.events = {name: io.StringIO(self.run("import", self.archive(name))).readlines() for name in PLATFORMS}
         self.unseen = {name: self.train_without(name) for name in PLATFORMS}
         self.built_in = ROOT / "models/default.askroute"
         self.dev_sets = [options.data / "labelled" / name / "dev.jsonl" for name in SETS]
