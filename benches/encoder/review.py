@@ -38,10 +38,11 @@ def broker(folder: Path) -> Iterator[str]:
 
 
 @contextmanager
-def daemon(askroute: Path, address: str, state: Path, review: bool) -> Iterator[None]:
+def daemon(askroute: Path, address: str, state: Path, review: bool, *settings: str) -> Iterator[None]:
     """The state folder's name is the topic prefix."""
     command = [str(askroute), "run", "--brokers", address, "--listen", "127.0.0.1:0", "--state-dir", str(state)]
     command += ["--set", f"topics.prefix={state.name}", "--set", f"encoder.review={str(review).lower()}"]
+    command += [f"--set={setting}" for setting in settings]
     log = state.with_suffix(".log")
     with log.open("w") as stderr, subprocess.Popen(command, stderr=stderr) as process:
         try:
@@ -80,6 +81,10 @@ class Platform:
                 raise SystemExit("some questions got no decision")
         while self.read(QUIET_SECONDS):
             pass
+
+    def close(self) -> None:
+        self.producer.flush()
+        self.consumer.close()
 
     def read(self, wait: float) -> bool:
         if (record := self.consumer.poll(wait)) is None:
@@ -128,8 +133,7 @@ def main() -> None:
                 warm_up = {f"warm-{index}": thread for index, thread in enumerate(read[:WARM_UP_QUESTIONS])}
                 for batch in (warm_up, threads):
                     platform.ask(batch, arguments.rate)
-                platform.producer.flush()
-                platform.consumer.close()
+                platform.close()
             if prefix != "warm":
                 print(f"review {prefix}")
                 report(threads, [platform.decisions[key] for key in threads])
