@@ -19,6 +19,14 @@ use crate::contract::Time;
 use crate::runtime::{Assignment, Fault, Incoming, Log, Outbox, Restorer, Shared, Topic};
 use crate::telemetry::{Contribution, METRICS, Pulse};
 
+/// The library has one fetch under way at a time, so with small ones a restore mostly waits.
+const RESTORE_TUNING: &[(&str, &str)] = &[
+    ("max.partition.fetch.bytes", "2097152"),
+    ("queued.max.messages.kbytes", "32768"),
+    ("fetch.queue.backoff.ms", "1"),
+    ("fetch.wait.max.ms", "10"),
+];
+
 pub struct KafkaLog {
     cluster: Cluster,
     layout: Layout,
@@ -59,7 +67,7 @@ impl KafkaLog {
     ) -> anyhow::Result<Self> {
         Ok(Self {
             member: Member::new(cluster, worker)?,
-            changelog: Reader::new(cluster, &cluster.topics.changelog)?,
+            changelog: Reader::tuned(cluster, &cluster.topics.changelog, RESTORE_TUNING)?,
             stable: cluster.probe()?,
             uncommitted: cluster.uncommitted()?,
             cluster: cluster.clone(),
