@@ -1,5 +1,6 @@
 """Classifying and training, beside Vowpal Wabbit, fastText and River. The peers get their text already tokenised."""
 
+import os
 import random
 import re
 import statistics
@@ -83,6 +84,16 @@ def classifiers(bench: Bench) -> list[Classifier]:
 
 
 def classify(bench: Bench) -> None:
+    """On one core. On two, Vowpal Wabbit's threads cost it up to 80% more CPU time in some runs."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        compare(bench)
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def compare(bench: Bench) -> None:
     questions = plain_questions(bench)
     for question in questions:
         question["tokens"] = " ".join(re.findall(r"\w+|[?!]", f"{question['title']} {question['body']}".lower()))
