@@ -19,7 +19,7 @@ use crate::contract::Time;
 use crate::runtime::{Assignment, Fault, Incoming, Log, Outbox, Restorer, Shared, Topic};
 use crate::telemetry::{Contribution, METRICS, Pulse};
 
-/// The library has one fetch under way at a time, so with small ones a restore mostly waits.
+/// The library has one fetch under way at a time, so a restore asks for more in each.
 const RESTORE_TUNING: &[(&str, &str)] = &[
     ("max.partition.fetch.bytes", "2097152"),
     ("queued.max.messages.kbytes", "32768"),
