@@ -105,8 +105,12 @@ def askroute(binary: Path, train: list[Thread], test: list[Thread], folder: Path
     return {"askroute": classify(), "askroute --with-answers": classify("--with-answers")}
 
 
+def fold_of(thread: Thread) -> int:
+    return zlib.crc32(thread["words"].encode()) % FOLDS
+
+
 def cross_validate(method: Method, threads: list[Thread], extra: list[Thread]) -> dict[str, np.ndarray]:
-    folds = np.array([zlib.crc32(thread["words"].encode()) % FOLDS for thread in threads])
+    folds = np.array([fold_of(thread) for thread in threads])
     scores: dict[str, np.ndarray] = {}
     for fold in range(FOLDS):
         train, test = ([threads[at] for at in np.flatnonzero(chosen)] for chosen in (folds != fold, folds == fold))

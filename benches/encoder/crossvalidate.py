@@ -9,7 +9,6 @@ import json
 import os
 import sys
 import tempfile
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -26,10 +25,6 @@ QUESTIONS_PER_SECOND = 100
 LABELS = [f"--labels={path}" for path in compare.LABEL_FILES]
 
 
-def fold_of(thread: compare.Thread) -> int:
-    return zlib.crc32(thread["words"].encode()) % compare.FOLDS
-
-
 def save(path: Path, threads: list[compare.Thread]) -> Path:
     return compare.write(path, [json.dumps(thread) for thread in threads])
 
@@ -43,9 +38,9 @@ def fine_tune(askroute: Path, files: list[Path], output: Path, *settings: str) -
 
 def score_fold(askroute: Path, work: Path, threads: list[compare.Thread], fold: int) -> list[compare.Thread]:
     """The fold's questions, with the probabilities from `classify` and `classify --encoder`."""
-    inside = [thread for thread in threads if fold_of(thread) == fold]
+    inside = [thread for thread in threads if compare.fold_of(thread) == fold]
     test = save(work / f"{fold}.test.jsonl", inside)
-    train = save(work / f"{fold}.train.jsonl", [thread for thread in threads if fold_of(thread) != fold])
+    train = save(work / f"{fold}.train.jsonl", [thread for thread in threads if compare.fold_of(thread) != fold])
     files = [train, work / "archives.jsonl"]
     encoder = fine_tune(askroute, files, work / f"{fold}.encoder", f"path={work / 'first.encoder'}", *SECOND_ROUND)
     fast = work / f"{fold}.askroute"
