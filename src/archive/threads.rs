@@ -59,6 +59,7 @@ fn past(thread: Thread, line: u64, undated: Time, options: &Options) -> Result<P
         asked_at,
         deleted_at: None,
         question: QuestionChange {
+            metadata: None,
             title: text(thread.title)?,
             body: text(thread.body)?,
             body_format: Some(thread.body_format),

@@ -102,8 +102,12 @@ impl PastThread {
                 Change::Answer(AnswerChange { likes: Some(total), ..AnswerChange::new(self.answers[index].id.clone()) })
             }
             Step::DeleteAnswer(index) => Change::Deleted(Deletion { answer_id: Some(self.answers[index].id.clone()) }),
-            Step::Label(Orientation::Objective) => Change::Label(Labelling { orientation: Judgement::Objective }),
-            Step::Label(Orientation::Subjective) => Change::Label(Labelling { orientation: Judgement::Subjective }),
+            Step::Label(Orientation::Objective) => {
+                Change::Label(Labelling { orientation: Judgement::Objective, revision: None })
+            }
+            Step::Label(Orientation::Subjective) => {
+                Change::Label(Labelling { orientation: Judgement::Subjective, revision: None })
+            }
             Step::Resolve => {
                 let stands = |id: &_| self.answers.iter().any(|answer| answer.id == *id && answer.deleted_at.is_none());
                 Change::Resolved(Resolution { best_answer_id: self.accepted.clone().filter(stands).map(Some) })

@@ -70,6 +70,7 @@ pub fn decode(record: &[u8]) -> Result<Decoded, Refusal> {
         "resolved" => Change::Resolved(parse(json)?),
         "reopened" => Change::Reopened,
         "deleted" => Change::Deleted(parse(json)?),
+        "restored" => Change::Restored,
         "label" => Change::Label(parse(json)?),
         "assessment" => Change::Assessment(probable(parse(json)?)?),
         _ => return Ok(Decoded::UnknownType),
@@ -130,8 +131,11 @@ fn missing(name: &str) -> Refusal {
 }
 
 fn probable(assessment: Assessment) -> Result<Assessment, Refusal> {
-    match (0.0..=1.0).contains(&assessment.p_subjective) {
-        true => Ok(assessment),
-        false => Err(Cause::InvalidEvent.because("p_subjective: a probability is between 0 and 1")),
+    for (name, value) in [("p_subjective", Some(assessment.p_subjective)), ("p_no_question", assessment.p_no_question)]
+    {
+        if value.is_some_and(|value| !(0.0..=1.0).contains(&value)) {
+            return Err(Cause::InvalidEvent.because(format!("{name}: a probability is between 0 and 1")));
+        }
     }
+    Ok(assessment)
 }

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Id, Orientation, Time};
+use super::{Id, Metadata, Orientation, Time};
 
 /// One change to a thread. Events are upserts: an absent or null field is unchanged, and `""` or `[]` clears it.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -28,6 +28,8 @@ pub enum Change {
     Reopened,
     /// Removes one answer, or the whole thread.
     Deleted(Deletion),
+    /// Undoes an older deletion of the thread. Its text stays erased until it is sent again.
+    Restored,
     /// A person's judgement. It decides the route and teaches with full weight.
     Label(Labelling),
     /// Another model's opinion, as one more piece of evidence.
@@ -68,6 +70,9 @@ pub struct QuestionChange {
     #[serde(with = "clearable")]
     #[schemars(with = "Option<Time>")]
     pub created_at: Option<Option<Time>>,
+    /// The platform's own, such as a URL or an author. Route and review records hand it on. `{}` clears it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Metadata>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -144,6 +149,9 @@ pub struct Deletion {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Labelling {
     pub orientation: Judgement,
+    /// The decision that it answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -171,4 +179,11 @@ pub struct Assessment {
     pub p_subjective: f64,
     /// The name of the model that gave it.
     pub source: String,
+    /// The probability that the post asks nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 1))]
+    pub p_no_question: Option<f64>,
+    /// The decision that it answers. If the wording has changed since, it counts for nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u32>,
 }

@@ -4,6 +4,7 @@ mod decision;
 mod decode;
 mod event;
 mod id;
+mod metadata;
 pub mod schema;
 mod time;
 
@@ -13,6 +14,7 @@ pub use event::{
     AnswerChange, Assessment, BodyFormat, Change, Deletion, Event, Judgement, Labelling, QuestionChange, Resolution,
 };
 pub use id::Id;
+pub use metadata::{MAX_METADATA_BYTES, Metadata};
 pub use time::Time;
 
 use schemars::JsonSchema;

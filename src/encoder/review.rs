@@ -95,7 +95,12 @@ impl Reviewer {
             let questions: BTreeMap<Id, Question> = records.iter().filter_map(read).collect();
             let probabilities = self.pool.install(|| self.encoder.assess(&Vec::from_iter(questions.values())));
             for (question_id, p_subjective) in questions.into_keys().zip(probabilities) {
-                let assessment = Assessment { p_subjective: rounded(p_subjective), source: SOURCE.into() };
+                let assessment = Assessment {
+                    p_subjective: rounded(p_subjective),
+                    source: SOURCE.into(),
+                    p_no_question: None,
+                    revision: None,
+                };
                 publisher.publish(&Event { change: Change::Assessment(assessment), question_id, occurred_at: None })?;
             }
             publisher.flush()?;

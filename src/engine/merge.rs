@@ -40,6 +40,7 @@ impl Engine<'_> {
             Change::Resolved(resolution) => {
                 summary.resolved.merge(at, Some(true)).max(summary.accepted.merge(at, resolution.best_answer_id))
             }
+            Change::Restored => Merged::Nothing,
             Change::Reopened => summary.resolved.merge(at, Some(false)).max(summary.accepted.merge(at, Some(None))),
             Change::Assessment(assessment) => summary.assessment.merge(at, Some(assessment.p_subjective as f32)),
         };
