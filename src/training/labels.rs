@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::contract::{Id, Orientation};
 use crate::input::{BadLines, Input};
@@ -15,9 +15,20 @@ const MAX_HEADER_BYTES: usize = 64 * 1024;
 /// The chance that a label marked `leaning` is wrong.
 const LEANING_DOUBT: f32 = 0.2;
 
-/// Probabilities of subjective, by thread.
+/// The label of a post that asks nothing, such as an announcement.
+const NO_QUESTION: &str = "no_question";
+
+/// What the tables say of each thread.
 #[derive(Clone, Debug, Default)]
-pub struct Labels(HashMap<Id, Vec<f32>>);
+pub struct Labels {
+    p_subjective: HashMap<Id, Vec<f32>>,
+    no_question: HashSet<Id>,
+}
+
+enum Judgement {
+    Question { p_subjective: f32 },
+    NoQuestion,
+}
 
 impl Labels {
     /// Adds a CSV or TSV table with an `id` column, and `p_subjective` or `label` and perhaps `certainty`.
@@ -27,22 +38,30 @@ impl Labels {
         let mut table = table(input)?;
         while let Some((line, cells)) = table.next_row(&reporter)? {
             match judgement(&cells) {
-                Ok((id, p_subjective)) => self.0.entry(id).or_default().push(p_subjective),
+                Ok((id, Judgement::Question { p_subjective })) => {
+                    self.p_subjective.entry(id).or_default().push(p_subjective);
+                }
+                Ok((id, Judgement::NoQuestion)) => self.no_question.extend([id]),
                 Err(error) => reporter.refuse(line, error),
             }
         }
         Ok(())
     }
 
-    /// The thread's own label comes first.
+    /// The probability of subjective, which a post that asks nothing lacks. The thread's own label comes first.
     pub fn target(&self, thread: &Thread) -> Option<f32> {
         let own = thread.label.map(|label| f32::from(label == Orientation::Subjective));
         own.or_else(|| self.get(thread.id.as_ref()?))
     }
 
+    /// Whether the post is labelled `no_question`, and no other label takes it for a question.
+    pub fn asks_nothing(&self, thread: &Thread) -> bool {
+        self.target(thread).is_none() && thread.id.as_ref().is_some_and(|id| self.no_question.contains(id))
+    }
+
     /// The mean, where several rows judge the thread.
     pub fn get(&self, id: &Id) -> Option<f32> {
-        self.0.get(id).map(|all| all.iter().sum::<f32>() / all.len() as f32)
+        self.p_subjective.get(id).map(|all| all.iter().sum::<f32>() / all.len() as f32)
     }
 }
 
@@ -58,21 +77,46 @@ fn table(mut input: Input) -> Result<Table> {
     bail!("{} needs a header with the columns `id` and either `label` or `p_subjective`", input.reporter.name)
 }
 
-fn judgement(cells: &Cells) -> Result<(Id, f32)> {
-    let p_subjective = match (cells.get("p_subjective"), cells.get("label")) {
+fn judgement(cells: &Cells) -> Result<(Id, Judgement)> {
+    let judgement = match (cells.get("p_subjective"), cells.get("label")) {
+        (_, Some(label)) if label.eq_ignore_ascii_case(NO_QUESTION) => Judgement::NoQuestion,
         (Some(number), _) => {
             let number = number.replace(',', ".").parse().ok().filter(|number| (0.0..=1.0).contains(number));
-            number.context("p_subjective must be a number between 0 and 1")?
+            Judgement::Question { p_subjective: number.context("p_subjective must be a number between 0 and 1")? }
         }
         (None, Some(label)) => {
             let leaning = cells.get("certainty").is_some_and(|certainty| certainty.eq_ignore_ascii_case("leaning"));
             let doubt = if leaning { LEANING_DOUBT } else { 0.0 };
-            match label.parse().context("the label is neither subjective nor objective")? {
+            let p_subjective = match label.parse().context("the label is not subjective, objective or no_question")? {
                 Orientation::Objective => doubt,
                 Orientation::Subjective => 1.0 - doubt,
-            }
+            };
+            Judgement::Question { p_subjective }
         }
         (None, None) => bail!("no label or p_subjective"),
     };
-    Ok((Id::new(cells.get("id").context("no id")?)?, p_subjective))
+    Ok((Id::new(cells.get("id").context("no id")?)?, judgement))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_post_asks_nothing_only_if_no_label_takes_it_for_a_question() {
+        let (file, mut labels) = (tempfile::NamedTempFile::new().unwrap(), Labels::default());
+        let rows =
+            "id,label,certainty\nnews,no_question,\ntea,subjective,leaning\nboth,No_Question,\nboth,objective,\n";
+        std::fs::write(&file, rows).unwrap();
+        labels.read(file.path(), &BadLines::default()).unwrap();
+        let judged = |id: &str, label| {
+            let thread = Thread { id: Some(Id::new(id).unwrap()), label, ..Thread::default() };
+            (labels.target(&thread), labels.asks_nothing(&thread))
+        };
+        assert_eq!(judged("news", None), (None, true));
+        assert_eq!(judged("news", Some(Orientation::Subjective)), (Some(1.0), false));
+        assert_eq!(judged("tea", None), (Some(0.8), false));
+        assert_eq!(judged("both", None), (Some(0.0), false));
+        assert_eq!(judged("unlabelled", None), (None, false));
+    }
 }
