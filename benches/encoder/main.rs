@@ -30,9 +30,10 @@ fn main() -> Result<()> {
         }
     } else {
         let encoder = Encoder::load(&settings)?;
-        encoder.assess(&threads[..threads.len().min(8)]);
+        let threads = Vec::from_iter(threads.into_iter().map(|thread| (thread, true)));
+        encoder.assess(&threads[..threads.len().min(8)])?;
         let start = Instant::now();
-        let assessed = encoder.assess(&threads).len();
+        let assessed = encoder.assess(&threads)?.len();
         println!("{}", assessed as f64 / start.elapsed().as_secs_f64());
     }
     Ok(())

@@ -100,9 +100,11 @@ impl Args {
         loop {
             batch.clear();
             let read = threads.by_ref().take(size).try_for_each(|thread| thread.map(|thread| batch.push(thread)));
-            let assessments = encoder.as_ref().map(|encoder| encoder.assess(&Vec::from_iter(&batch)));
+            let assess = |encoder: &Encoder| encoder.assess(&Vec::from_iter(batch.iter().map(|thread| (thread, true))));
+            let assessments = encoder.as_ref().map(assess).transpose()?;
             for (index, thread) in batch.iter_mut().enumerate() {
-                let (p_subjective, explanation) = judge(thread, assessments.as_ref().map(|all| all[index] as f32));
+                let (p_subjective, explanation) =
+                    judge(thread, assessments.as_ref().and_then(|all| Some(all[index]?.p_subjective)));
                 let route = Route::at(p_subjective, settings.routing.threshold);
                 let (id, orientation) = (thread.id.take(), Orientation::of(p_subjective));
                 crate::json::write_line(&mut out, &Line { id, orientation, p_subjective, route, explanation })?;

@@ -165,8 +165,12 @@ impl Args {
                 let (classifier, threads) = (Classifier::from(Model::load(path)?), sample.threads());
                 let encoder = Encoder::load(encoder)?;
                 let bar = progress("Encoding", Some(threads.len() as u64));
-                let assessments = threads.chunks(256).flat_map(|batch| encoder.assess(batch));
-                let assessments = Vec::from_iter(bar.wrap_iter(assessments));
+                let mut assessments = Vec::new();
+                for batch in threads.chunks(256) {
+                    let opinions = encoder.assess(&Vec::from_iter(batch.iter().map(|&thread| (thread, true))))?;
+                    assessments.extend(opinions.iter().map(|opinion| opinion.map_or(0.5, |it| it.p_subjective.into())));
+                    bar.inc(batch.len() as u64);
+                }
                 ("the encoder".into(), false, classifier.predict_assessed(&threads, &assessments, &options.signals))
             }
             Subject::Trained(method) => {

@@ -1,5 +1,10 @@
 //! Stands in for the encoder in a build without it, so that asking for it gets a clear answer.
 
+#[path = "opinion.rs"]
+mod opinion;
+
+pub use opinion::Opinion;
+
 use anyhow::{Result, bail};
 
 use crate::kafka::Cluster;
@@ -17,7 +22,15 @@ impl Encoder {
         bail!(ABSENT)
     }
 
-    pub fn assess<A: Default>(&self, _: &[&Thread<A>]) -> Vec<f64> {
+    pub fn prepare(&self, _is_english: bool) -> Result<()> {
+        match *self {}
+    }
+
+    pub fn is_prepared(&self, _is_english: bool) -> bool {
+        match *self {}
+    }
+
+    pub fn assess<A: Default>(&self, _: &[(&Thread<A>, bool)]) -> Result<Vec<Option<Opinion>>> {
         match *self {}
     }
 }

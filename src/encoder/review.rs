@@ -62,7 +62,8 @@ pub fn review_beside_routing(cluster: &Cluster, shared: &Shared, pulse: &Pulse) 
 fn load(shared: &Shared, pulse: &Pulse) -> Result<Option<Encoder>> {
     let settings = shared.settings.encoder.clone();
     info!(base = settings.base, "loading the encoder");
-    let loading = thread::Builder::new().spawn(move || Encoder::load(&settings))?;
+    let loading = thread::Builder::new()
+        .spawn(move || Encoder::load(&settings).and_then(|encoder| encoder.prepare(true).map(|()| encoder)))?;
     while !loading.is_finished() {
         if shared.is_stopping() {
             return Ok(None);
@@ -93,8 +94,10 @@ impl Reviewer {
             let records = queue.take(2 * QUESTIONS_PER_PASS * self.pool.current_num_threads())?;
             // Of two versions of one question only the later counts: their assessments could tie on time.
             let questions: BTreeMap<Id, Question> = records.iter().filter_map(read).collect();
-            let probabilities = self.pool.install(|| self.encoder.assess(&Vec::from_iter(questions.values())));
-            for (question_id, p_subjective) in questions.into_keys().zip(probabilities) {
+            let batch = Vec::from_iter(questions.values().map(|question| (question, true)));
+            let opinions = self.pool.install(|| self.encoder.assess(&batch)).map_err(Fault::Fatal)?;
+            for (question_id, opinion) in questions.into_keys().zip(opinions) {
+                let Some(p_subjective) = opinion.map(|opinion| opinion.p_subjective.into()) else { continue };
                 let assessment = Assessment {
                     p_subjective: rounded(p_subjective),
                     source: SOURCE.into(),
