@@ -25,7 +25,7 @@ fn main() -> Result<()> {
     if job == "embed" {
         let base = Base::load(&settings)?;
         for (thread, embedding) in threads.iter().zip(base.embed(&threads)) {
-            let text = format!("{}\n{}", thread.title, thread.plain_body().text);
+            let text = format!("{}\n{}", thread.plain_title(), thread.plain_body().text);
             println!("{}", json!({"text": text, "text_tokens": base.tokens(&text), "embedding": embedding}));
         }
     } else {

@@ -19,7 +19,7 @@ pub struct Excerpt {
 
 impl Excerpt {
     pub fn new<A: Default>(thread: &Thread<A>, wordpiece: &WordPiece, max_tokens: usize) -> Self {
-        let (title, body) = (wordpiece.tokens(&thread.title), wordpiece.tokens(&thread.plain_body().text));
+        let (title, body) = (wordpiece.tokens(&thread.plain_title()), wordpiece.tokens(&thread.plain_body().text));
         // Some platforms fill the body with the title.
         let body = body.strip_prefix(&title[..]).unwrap_or(&body);
         let title = shorten(&title, MAX_TITLE_TOKENS, wordpiece.question_mark);

@@ -195,7 +195,8 @@ pub struct Question {
 
 impl Question {
     pub fn read<'a>(&self, features: &'a mut Features) -> &'a Features {
-        features.read_question(self.title.text(), &Plain::new(self.body.text(), self.body_format.value()).text)
+        let format = self.body_format.value();
+        features.read_question(&Plain::title(self.title.text(), format), &Plain::new(self.body.text(), format).text)
     }
 }
 

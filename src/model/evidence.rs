@@ -77,7 +77,7 @@ impl Evidence {
         features: &mut Features,
     ) -> Self {
         Self {
-            question: model.score_question(features.read_question(&thread.title, &thread.plain_body().text)),
+            question: model.score_question(features.read_question(&thread.plain_title(), &thread.plain_body().text)),
             tally: Tally { poll: thread.is_poll(settings), ..Tally::default() },
             ..Self::default()
         }

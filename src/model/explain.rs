@@ -97,7 +97,7 @@ impl Model {
 
     /// What each word and pair adds.
     fn words(&self, thread: &Thread, by_question: f64, by_answers: f64) -> Vec<(Cause, f64)> {
-        let question = Features::name_question(&thread.title, &thread.plain_body().text);
+        let question = Features::name_question(&thread.plain_title(), &thread.plain_body().text);
         let answers = thread.answers.iter().filter(|_| by_answers != 0.0);
         let answers = answers.map(|answer| Features::name_answer(&Plain::new(&answer.body, thread.body_format).text));
         let answers = Vec::from_iter(answers.filter(|named| !named.is_empty()));

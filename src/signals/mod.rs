@@ -71,21 +71,32 @@ pub fn is_poll(category: &str, tags: &[String], settings: &SignalSettings) -> bo
     names.any(|name| settings.poll_tags.iter().any(|tag| tag.eq_ignore_ascii_case(name.trim())))
 }
 
-/// Whether an answer's sources or links leave the platform's own hosts.
+/// Whether an answer's sources or links leave the platform's own hosts. A picture is no source.
 pub fn cites_source(body: &Plain, sources: &[String], settings: &SignalSettings) -> bool {
     let is_own = |host: &str| {
         let parents = host.match_indices('.').map(|(dot, _)| &host[dot + 1..]);
         parents.chain([host]).any(|domain| settings.own_hosts.iter().any(|own| own.eq_ignore_ascii_case(domain)))
     };
-    let texts = sources.iter().chain(&body.links).map(String::as_str).chain([body.text.as_ref()]);
-    texts.flat_map(hosts).any(|host| !is_own(host))
+    let texts = sources.iter().map(String::as_str).chain(body.citing());
+    texts.flat_map(addresses).any(|(host, rest)| !is_own(host) && !is_picture(rest))
 }
 
-fn hosts(text: &str) -> impl Iterator<Item = &str> {
+/// The host of each address in a text, and all the text that follows it.
+fn addresses(text: &str) -> impl Iterator<Item = (&str, &str)> {
     memchr::memmem::find_iter(text.as_bytes(), "://").filter_map(|at| {
-        let host = text[at + 3..].split(|c: char| !(c.is_alphanumeric() || c == '.' || c == '-')).next()?;
-        Some(host.trim_end_matches('.')).filter(|host| host.contains('.'))
+        let address = &text[at + 3..];
+        let host = address.split(|c: char| !(c.is_alphanumeric() || c == '.' || c == '-')).next()?;
+        Some((host.trim_end_matches('.'), &address[host.len()..])).filter(|(host, _)| host.contains('.'))
     })
+}
+
+fn is_picture(after_host: &str) -> bool {
+    const PICTURES: [&str; 9] = ["png", "jpg", "jpeg", "gif", "webp", "svg", "bmp", "avif", "heic"];
+    // A colon ends the path too, so that addresses in a row are each read once.
+    let path = after_host.trim_start_matches(|c: char| c == ':' || c.is_ascii_digit());
+    let path = path.split(|c: char| c.is_whitespace() || "?#:[]<>\"".contains(c)).next().unwrap_or(path);
+    let extension = path.trim_end_matches(|c: char| !c.is_ascii_alphanumeric()).rsplit_once('.');
+    extension.is_some_and(|(_, extension)| PICTURES.iter().any(|picture| picture.eq_ignore_ascii_case(extension)))
 }
 
 #[cfg(test)]
@@ -143,5 +154,27 @@ mod tests {
         assert!(cites("see http://wiki.example."));
         assert!(!cites("<a href='https://Meta.QA.example/a'>this</a> <a href='/q/1'>and this</a>"));
         assert!(!cites("<img src='https://images.example/a.png'>"));
+    }
+
+    #[test]
+    fn pictures_and_quoted_links_are_no_sources() {
+        use BodyFormat::{Html, Markdown, Plain as Text};
+        let cites = |body, format| cites_source(&Plain::new(body, format), &[], &Settings::default().signals);
+        for (body, format) in [
+            ("<a href='https://pics.example/view/7'><img src='/7.png'></a>", Html),
+            ("<a href='https://pics.example:8443/7.JPG?w=80'>my desk</a>", Html),
+            ("<blockquote><a href='https://wiki.example'>it says</a></blockquote>No.", Html),
+            ("<blockquote>See https://wiki.example</blockquote>", Html),
+            ("Mine.<div class='signature'><a href='https://blog.example'>My blog</a></div>", Html),
+            ("[![desk](https://pics.example/7)](https://pics.example/view/7)", Markdown),
+            ("> [it says](https://wiki.example)\n\nNo.", Markdown),
+            ("Look (https://pics.example/7.png).", Text),
+            ("> See https://wiki.example\nNo.", Text),
+        ] {
+            assert!(!cites(body, format), "{body}");
+        }
+        assert!(cites("<blockquote>Boil it.</blockquote><a href='https://wiki.example/tea'>Source</a>", Html));
+        assert!(cites("<aside class='onebox'><a href='https://wiki.example/tea'>Tea</a></aside>", Html));
+        assert!(cites("https://wiki.example/tea shows tea.png", Text));
     }
 }

@@ -268,9 +268,24 @@ mod tests {
         let html =
             "<h1>Tea</h1><p>Is <b>cafe&#x301;</b>\n<a href='http://a.example'>ОК</a>?<pre>x</pre><li>お茶 😀 &amp;";
         let markdown = "# Tea\nIs **café**  \n[it](http://a.example) `x`?\n\n    y\n\n- “one”… <i>two</i>";
-        let digests = [(html, BodyFormat::Html), (markdown, BodyFormat::Markdown)]
-            .map(|(body, format)| Features::default().read_question("Tea", &Plain::new(body, format).text).digest());
-        assert_eq!(digests, [12_469_990_555_825_655_715, 17_527_684_474_648_498_741]);
+        let digest = |plain: Plain| Features::default().read_question("Tea", &plain.text).digest();
+        let bodies = [(html, BodyFormat::Html), (markdown, BodyFormat::Markdown)];
+        let released = [12_469_990_555_825_655_715, 17_527_684_474_648_498_741];
+        assert_eq!(bodies.map(|(body, format)| digest(Plain::as_version_1(body, format))), released);
+        assert_eq!(bodies.map(|(body, format)| digest(Plain::new(body, format))), released);
+
+        let html = "<aside class=quote>Milk?</aside><aside class=onebox>Buy</aside><p>Why <style>tea?<p>--<br>Jo";
+        let markdown = "<!--\nHi\n-->\n### Ask\n> Milk?\n\nWhy <pre> tea?\n### More\n_No response_\n- [x] Read";
+        let plain = "Jo wrote:\n> Milk?\nWhy tea?\n-- \nJo";
+        let bodies = [(html, BodyFormat::Html), (markdown, BodyFormat::Markdown), (plain, BodyFormat::Plain)];
+        assert_eq!(
+            bodies.map(|(body, format)| digest(Plain::as_version_1(body, format))),
+            [11_907_964_426_794_627_354, 17_858_628_129_537_964_361, 5_337_801_166_264_925_602]
+        );
+        assert_eq!(
+            bodies.map(|(body, format)| digest(Plain::new(body, format))),
+            [1_797_301_852_828_959_006, 12_532_838_816_065_077_658, 2_331_748_464_302_473_870]
+        );
     }
 
     #[test]

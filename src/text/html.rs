@@ -1,4 +1,4 @@
-//! Feeds an HTML document's text, tags and links to a [`Reader`].
+//! Feeds an HTML document's text and tags to a [`Sink`]. The frozen reading of version 1 depends on this too.
 //!
 //! The tokeniser's own emitters copy every string and check it for errors, which takes longer than all the rest.
 
@@ -6,47 +6,58 @@ use std::convert::Infallible;
 
 use html5gum::{Emitter, Error, State, Tokenizer, naive_next_state};
 
-use super::markup::Reader;
+pub trait Sink {
+    /// The tokeniser may hand over a character in pieces.
+    fn words(&mut self, words: &[u8]);
+    fn tag(&mut self, tag: &Tag);
+}
 
-pub fn read(html: &str, reader: &mut Reader) {
-    let tags = Tags { reader, name: vec![], opens: false, last_opened: vec![], attribute: vec![], href: vec![] };
+/// A start or end tag, with the attributes that matter.
+#[derive(Default)]
+pub struct Tag {
+    pub name: Vec<u8>,
+    pub opens: bool,
+    pub href: Vec<u8>,
+    pub class: Vec<u8>,
+    pub input_type: Vec<u8>,
+}
+
+pub fn read(html: &str, sink: &mut impl Sink) {
+    let tags = Tags { sink, tag: Tag::default(), last_opened: vec![], attribute: vec![] };
     let Ok(()) = Tokenizer::new_with_emitter(html, tags).finish();
 }
 
-struct Tags<'a> {
-    reader: &'a mut Reader,
-    name: Vec<u8>,
-    opens: bool,
+struct Tags<'a, S> {
+    sink: &'a mut S,
+    tag: Tag,
     last_opened: Vec<u8>,
     attribute: Vec<u8>,
-    href: Vec<u8>,
 }
 
-impl Tags<'_> {
+impl Tag {
     fn begin(&mut self, opens: bool) {
-        self.name.clear();
-        self.href.clear();
+        [&mut self.name, &mut self.href, &mut self.class, &mut self.input_type].into_iter().for_each(Vec::clear);
         self.opens = opens;
     }
 }
 
-impl Emitter for Tags<'_> {
+impl<S: Sink> Emitter for Tags<'_, S> {
     type Token = Infallible;
 
     fn emit_string(&mut self, text: &[u8]) {
-        self.reader.words(text);
+        self.sink.words(text);
     }
 
     fn init_start_tag(&mut self) {
-        self.begin(true);
+        self.tag.begin(true);
     }
 
     fn init_end_tag(&mut self) {
-        self.begin(false);
+        self.tag.begin(false);
     }
 
     fn push_tag_name(&mut self, piece: &[u8]) {
-        self.name.extend(piece);
+        self.tag.name.extend(piece);
     }
 
     fn init_attribute(&mut self) {
@@ -58,24 +69,24 @@ impl Emitter for Tags<'_> {
     }
 
     fn push_attribute_value(&mut self, piece: &[u8]) {
-        if self.attribute == b"href" {
-            self.href.extend(piece);
+        match &self.attribute[..] {
+            b"href" => self.tag.href.extend(piece),
+            b"class" => self.tag.class.extend(piece),
+            b"type" => self.tag.input_type.extend(piece),
+            _ => {}
         }
     }
 
     fn emit_current_tag(&mut self) -> Option<State> {
-        self.reader.tag(&self.name, self.opens);
-        if !self.href.is_empty() {
-            self.reader.links.push(String::from_utf8_lossy(&self.href).into_owned());
-        }
+        self.sink.tag(&self.tag);
         // Inside a script and the like, only its own end tag is a tag.
-        let state = naive_next_state(&self.name).filter(|_| self.opens)?;
-        self.last_opened.clone_from(&self.name);
+        let state = naive_next_state(&self.tag.name).filter(|_| self.tag.opens)?;
+        self.last_opened.clone_from(&self.tag.name);
         Some(state)
     }
 
     fn current_is_appropriate_end_tag_token(&mut self) -> bool {
-        self.name == self.last_opened
+        self.tag.name == self.last_opened
     }
 
     fn should_emit_errors(&mut self) -> bool {

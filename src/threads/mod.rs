@@ -5,6 +5,7 @@ mod file;
 
 pub use file::{Row, ThreadsFile};
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -64,6 +65,10 @@ pub struct Answer {
 }
 
 impl<Answers: Default> Thread<Answers> {
+    pub fn plain_title(&self) -> Cow<'_, str> {
+        Plain::title(&self.title, self.body_format)
+    }
+
     pub fn plain_body(&self) -> Plain<'_> {
         Plain::new(&self.body, self.body_format)
     }

@@ -30,7 +30,7 @@ impl Case {
         let mut answers = Vec::new();
         let tally = thread.tally(&options.signals, |body| answers.push(features.read_answer(&body.text).to_kept()));
         answers.retain(|answer| !answer.is_empty());
-        let question = features.read_question(&thread.title, &thread.plain_body().text).to_kept();
+        let question = features.read_question(&thread.plain_title(), &thread.plain_body().text).to_kept();
         let fold = (question.digest() % FOLDS as u64) as usize;
         let weight = if thread.label.is_some() { 1.0 } else { JOINED_LABEL_WEIGHT };
         Some(Self { question, answers, tally, target, fold, weight })

@@ -58,13 +58,13 @@ impl Recipe {
     /// Shows `emit` each occurrence of a feature, with what it adds to the vector.
     pub fn read(&self, thread: &Thread, scratch: &mut Scratch, mut emit: impl FnMut(u32, f32)) {
         if self.unit.has_question() {
-            let body = thread.plain_body().text;
+            let (title, body) = (thread.plain_title(), thread.plain_body().text);
             match self.features {
-                FeatureSet::Engine => emit_zones(scratch.engine.read_question(&thread.title, &body), 1, &mut emit),
-                _ => [&thread.title, &*body].iter().for_each(|text| self.emit_grams(text, 0, scratch, &mut emit)),
+                FeatureSet::Engine => emit_zones(scratch.engine.read_question(&title, &body), 1, &mut emit),
+                _ => [&title, &body].iter().for_each(|text| self.emit_grams(text, 0, scratch, &mut emit)),
             }
             if !self.heuristics.is_empty() {
-                let question = Measured::new(&thread.title, &body, &self.heuristics);
+                let question = Measured::new(&title, &body, &self.heuristics);
                 for &heuristic in &self.heuristics {
                     let bucket = question.bucket(heuristic, &self.lexicon);
                     emit(self.feature(grams::hash(Kind::Heuristic, [heuristic as u64, bucket as u64])), 1.0);
