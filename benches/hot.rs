@@ -2,7 +2,8 @@
 
 use std::hint::black_box;
 
-use askroute::contract::{BodyFormat, Decoded, Event, Orientation, decode};
+use askroute::contract::{BodyFormat, Event, Orientation};
+use askroute::intake::{Decoded, decode};
 use askroute::learning::Bag;
 use askroute::model::{Counts, Evidence, Model};
 use askroute::runtime::Replay;

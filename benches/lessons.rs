@@ -6,13 +6,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use askroute::input::BadLines;
+use askroute::intake::{BadLines, ThreadsFile};
 use askroute::learning::{Bag, Lesson, Update};
 use askroute::model::{Evidence, Model};
 use askroute::runtime::{Entry, Fold};
 use askroute::settings::Settings;
 use askroute::text::Features;
-use askroute::threads::{Question, ThreadsFile};
+use askroute::threads::Question;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -4,9 +4,9 @@
 
 use std::sync::LazyLock;
 
-use askroute::contract::{BodyFormat, Decoded, decode};
+use askroute::contract::BodyFormat;
 use askroute::engine::{Key, Thread};
-use askroute::input::BadLines;
+use askroute::intake::{BadLines, Decoded, decode};
 use askroute::runtime::Entry;
 use askroute::text::{BUCKETS, Features, Plain};
 
@@ -42,7 +42,7 @@ fn text(bytes: &[u8]) {
 fn threads(bytes: &[u8]) {
     let file = tempfile::NamedTempFile::new().expect("a temporary file");
     std::fs::write(&file, bytes).expect("a writable file");
-    if let Ok(threads) = askroute::threads::read_all(&[file.path().into()], &BadLines::default()) {
+    if let Ok(threads) = askroute::intake::read_threads(&[file.path().into()], &BadLines::default()) {
         assert!(threads.iter().all(|thread| thread.id.is_some()));
     }
 }

@@ -1,6 +1,5 @@
 //! Routes community questions: subjective ones to people, objective ones to factual QA.
 
-pub mod archive;
 pub mod baselines;
 pub mod cli;
 pub mod contract;
@@ -10,7 +9,7 @@ pub mod encoder;
 pub mod engine;
 pub mod evaluation;
 pub mod http;
-pub mod input;
+pub mod intake;
 pub mod json;
 pub mod kafka;
 pub mod learning;
@@ -20,7 +19,6 @@ pub mod settings;
 pub mod signals;
 pub mod store;
 pub mod stored;
-mod table;
 pub mod telemetry;
 pub mod text;
 pub mod threads;

@@ -4,7 +4,8 @@ mod command;
 
 use std::time::Duration;
 
-use askroute::contract::{Decoded, Time, decode};
+use askroute::contract::Time;
+use askroute::intake::{Decoded, decode};
 use command::{Outcome, askroute};
 use serde_json::{Value, json};
 

@@ -4,7 +4,8 @@ mod command;
 
 use std::process::Command;
 
-use askroute::contract::{Change, Decision, Event, Work, decode, schema};
+use askroute::contract::{Change, Decision, Event, Work, schema};
+use askroute::intake::decode;
 use command::askroute;
 use serde_json::{Value, json};
 use strum::VariantNames;

@@ -5,9 +5,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use askroute::encoder::{Base, Encoder};
-use askroute::input::BadLines;
+use askroute::intake::{BadLines, read_threads};
 use askroute::settings::Settings;
-use askroute::threads::read_all;
 use serde_json::json;
 
 #[global_allocator]
@@ -20,7 +19,7 @@ fn main() -> Result<()> {
         return Ok(());
     };
     let path = PathBuf::from(arguments.next().context("give `embed` or `time`, then a threads file")?);
-    let (settings, threads) = (Settings::load(None, &[])?.encoder, read_all(&[path], &BadLines::default())?);
+    let (settings, threads) = (Settings::load(None, &[])?.encoder, read_threads(&[path], &BadLines::default())?);
     let threads = Vec::from_iter(&threads);
     if job == "embed" {
         let base = Base::load(&settings)?;

@@ -13,8 +13,9 @@ use super::learners::{Labelled, Learner};
 use super::stored::View;
 use super::{Baseline, Classifier, Method, MethodOptions};
 use crate::contract::Orientation;
-use crate::input::{BadLines, progress};
-use crate::threads::{self, Question, Thread, ThreadsFile};
+use crate::intake::{BadLines, ThreadsFile, read_threads};
+use crate::telemetry::progress;
+use crate::threads::{Question, Thread};
 use crate::training::{self, Options};
 
 impl MethodOptions {
@@ -22,7 +23,7 @@ impl MethodOptions {
     pub fn fit_files(&self, files: &[PathBuf], options: &Options, bad_lines: &BadLines) -> Result<Classifier> {
         self.validate()?;
         if self.method != Some(Method::NaiveBayes) {
-            return self.fit(&Vec::from_iter(&threads::read_all(files, bad_lines)?), options);
+            return self.fit(&Vec::from_iter(&read_threads(files, bad_lines)?), options);
         }
         let skip_answers = self.unit == Unit::Question && self.signals.is_none();
         self.count(options, |counter| {

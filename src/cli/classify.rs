@@ -10,9 +10,10 @@ use crate::baselines::features::Scratch;
 use crate::baselines::{Baseline, Classifier};
 use crate::contract::{Id, Orientation, Route};
 use crate::encoder::Encoder;
+use crate::intake::ThreadsFile;
 use crate::model::{Evidence, Explanation, Model};
 use crate::text::Features;
-use crate::threads::{Question, Thread, ThreadsFile};
+use crate::threads::{Question, Thread};
 
 /// The encoder works best on many questions at once.
 const BATCH: usize = 256;

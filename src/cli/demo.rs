@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
-use crate::contract::{Change, Decoded, Event, decode};
+use crate::contract::{Change, Event};
 use crate::daemon::Daemon;
+use crate::intake::{Decoded, decode};
 use crate::kafka::{Cluster, InProcessBroker, Publisher, Read, Reader};
 use crate::runtime::Shared;
 use crate::settings::Settings;

@@ -11,9 +11,9 @@ use crate::baselines::{Classifier, MethodOptions};
 use crate::encoder::Encoder;
 use crate::evaluation::document::Document;
 use crate::evaluation::{Report, Run, Sample, Stage};
-use crate::input::progress;
 use crate::model::Model;
 use crate::settings::{EncoderSettings, Settings};
+use crate::telemetry::progress;
 use crate::training::{Labels, Options};
 
 /// The shares of the training threads in a learning curve, before the whole.

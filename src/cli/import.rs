@@ -5,11 +5,11 @@ use anyhow::Result;
 use tracing::info;
 
 use super::Context;
-use crate::archive::{self, Options};
 use crate::contract::Event;
-use crate::input::progress;
+use crate::intake::archive::{self, Options};
 use crate::kafka::{Cluster, Publisher};
 use crate::settings::Settings;
+use crate::telemetry::progress;
 
 /// Turn a platform's history into events in time order: printed or, with --brokers, published
 #[derive(clap::Args)]

@@ -22,7 +22,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::input::{BadLines, SomeLinesRefused};
+use crate::intake::{BadLines, SomeLinesRefused};
 use crate::settings::Settings;
 
 const AFTER_HELP: &str = "\

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::Context;
-use crate::contract::{Decoded, MAX_EVENT_BYTES, decode};
+use crate::contract::MAX_EVENT_BYTES;
 use crate::engine::Outcome;
-use crate::input::Input;
+use crate::intake::{Decoded, Input, decode};
 use crate::json::write_line;
 use crate::model::Model;
 use crate::runtime::Replay;

@@ -26,7 +26,7 @@ pub struct Args {
 impl Args {
     pub(super) fn run(self, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
         let lexicon = Lexicon::open(self.lexicon.as_deref())?;
-        let threads = crate::threads::read_all(&self.files, bad_lines)?;
+        let threads = crate::intake::read_threads(&self.files, bad_lines)?;
         let document = Study::new(&threads)?.run(&self.paper, &settings.signals, &lexicon);
         self.output.write(&document, &document)
     }

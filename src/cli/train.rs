@@ -5,10 +5,11 @@ use anyhow::Result;
 
 use super::Context;
 use crate::baselines::MethodOptions;
+use crate::intake::read_threads;
 use crate::model::Model;
-use crate::threads::{self, Thread};
+use crate::threads::Thread;
 use crate::training::{self, Labels, Options};
-use crate::{encoder, input, stored};
+use crate::{encoder, stored, telemetry};
 
 /// Build a model from labelled threads
 ///
@@ -48,7 +49,7 @@ impl Args {
         let mut labels = Labels::default();
         self.labels.iter().try_for_each(|path| labels.read(path, bad_lines))?;
         if self.encoder {
-            let threads = threads::read_all(&self.files, bad_lines)?;
+            let threads = read_threads(&self.files, bad_lines)?;
             let examples = Vec::from_iter(threads.iter().filter_map(|thread| Some((thread, labels.target(thread)?))));
             training::require_both_labels(examples.iter().map(|&(_, target)| target))?;
             return stored::write_file(&self.output, &encoder::train(&examples, &settings.encoder)?);
@@ -60,8 +61,8 @@ impl Args {
         self.method.validate()?;
         let path = self.model.as_deref().or(settings.model.path());
         let start = (!self.from_scratch).then(|| Model::load(path)).transpose()?;
-        let threads = threads::read_all(&self.files, bad_lines)?;
-        let spinner = input::progress("training", None);
+        let threads = read_threads(&self.files, bad_lines)?;
+        let spinner = telemetry::progress("training", None);
         spinner.enable_steady_tick(Duration::from_millis(200));
         training::refine(start.as_ref(), &Vec::from_iter(&threads), &options)?.save(&self.output)?;
         drop(spinner);

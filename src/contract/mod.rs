@@ -1,20 +1,20 @@
 //! What platforms send and get back: events and decisions.
 
 mod decision;
-mod decode;
 mod event;
 mod id;
 mod metadata;
+mod refusal;
 pub mod schema;
 mod time;
 
 pub use decision::{Decision, Route, Stage, Views, Work};
-pub use decode::{Cause, Decoded, MAX_EVENT_BYTES, Refusal, decode};
 pub use event::{
     AnswerChange, Assessment, BodyFormat, Change, Deletion, Event, Judgement, Labelling, QuestionChange, Resolution,
 };
 pub use id::Id;
 pub use metadata::{MAX_METADATA_BYTES, Metadata};
+pub use refusal::{Cause, MAX_EVENT_BYTES, Refusal};
 pub use time::Time;
 
 use schemars::JsonSchema;

@@ -8,9 +8,9 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 
-use crate::input::progress;
 use crate::settings::EncoderSettings;
 use crate::stored::write_file;
+use crate::telemetry::progress;
 
 pub const FILES: [&str; 3] = ["config.json", "vocab.txt", "model.safetensors"];
 

@@ -11,9 +11,9 @@ use super::matrix::{Matrix, add_scaled, dot};
 use super::network::QUESTIONS_PER_PASS;
 use super::wordpiece::Token;
 use crate::contract::Orientation;
-use crate::input::progress;
 use crate::model::sigmoid;
 use crate::settings::EncoderSettings;
+use crate::telemetry::progress;
 use crate::threads::Thread;
 use crate::training::regression::{self, Point};
 

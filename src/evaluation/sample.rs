@@ -9,8 +9,9 @@ use rayon::prelude::*;
 
 use crate::baselines::Prediction;
 use crate::contract::Orientation;
-use crate::input::{BadLines, progress};
-use crate::threads::{self, Thread};
+use crate::intake::{BadLines, read_threads};
+use crate::telemetry::progress;
+use crate::threads::Thread;
 
 pub struct Sample {
     /// The files that hold any labelled thread.
@@ -31,11 +32,11 @@ pub struct Case {
 
 impl Sample {
     pub fn read(scored: &[PathBuf], training: &[PathBuf], folds: Option<usize>, bad_lines: &BadLines) -> Result<Self> {
-        let extra = threads::read_all(training, bad_lines)?;
+        let extra = read_threads(training, bad_lines)?;
         let mut sample = Self { files: Vec::new(), cases: Vec::new(), folds, extra };
         for path in scored {
             let (file, before, mut unlabelled) = (sample.files.len(), sample.cases.len(), 0);
-            for thread in threads::read_all(std::slice::from_ref(path), bad_lines)? {
+            for thread in read_threads(std::slice::from_ref(path), bad_lines)? {
                 unlabelled += usize::from(thread.label.is_none());
                 match thread.label {
                     Some(label) => sample.cases.push(Case { thread, label, file, fold: 0 }),

@@ -8,8 +8,9 @@ use parking_lot::RwLock;
 use super::home::{MAX_OUTPUT_BYTES, Turn};
 use super::tenancy::{NUDGE, Tenancy};
 use super::{Assignment, Entry, Fold, Headers, Incoming, Outbox, Outgoing, Topic, header};
-use crate::contract::{Decoded, Id, Refusal, Route, Time, decode};
+use crate::contract::{Id, Refusal, Route, Time};
 use crate::engine::{Outcome, Output, Phase};
+use crate::intake::{Decoded, decode};
 use crate::settings::Settings;
 use crate::telemetry::{EventOutcome, Occurrence, Occurrences};
 

@@ -3,10 +3,12 @@
 mod health;
 mod metrics;
 mod occurrences;
+mod progress;
 
 pub use health::{Health, Pulse};
 pub use metrics::{Contribution, METRICS};
 pub use occurrences::{EventOutcome, Occurrence, Occurrences};
+pub use progress::progress;
 
 use std::io::IsTerminal;
 

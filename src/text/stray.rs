@@ -33,7 +33,8 @@ fn strays(source: &str) -> impl Iterator<Item = usize> {
         if last_tag_end < Some(at) {
             // A post that was cut short may end within a real tag, which has attributes where `a<b` has none.
             let attribute = rest.iter().skip(1).find(|byte| !byte.is_ascii_alphabetic());
-            return !closes && !(rest.starts_with(b" ") && attribute == Some(&b'='));
+            let has_attribute = rest.starts_with(b" ") && attribute == Some(&b'=');
+            return !closes && !has_attribute;
         }
         let element = VERBATIM.iter().position(|element| element.as_bytes().eq_ignore_ascii_case(name));
         element.is_some_and(|element| !std::mem::replace(&mut is_closed[element], closes) && !closes)

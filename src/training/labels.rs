@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail};
 use foldhash::{HashMap, HashSet};
 
 use crate::contract::{Id, Orientation};
-use crate::input::{BadLines, Input};
-use crate::table::{Cells, MAX_PREAMBLE_LINES, Table};
+use crate::intake::table::{Cells, MAX_PREAMBLE_LINES, Table};
+use crate::intake::{BadLines, Input};
 use crate::threads::Thread;
 
 const MAX_HEADER_BYTES: usize = 64 * 1024;

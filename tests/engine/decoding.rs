@@ -1,7 +1,8 @@
 //! Bytes to events.
 
-use askroute::contract::{Cause, Decoded, MAX_EVENT_BYTES, decode};
+use askroute::contract::{Cause, MAX_EVENT_BYTES};
 use askroute::engine::Key;
+use askroute::intake::{Decoded, decode};
 use askroute::runtime::Entry;
 use proptest::prelude::*;
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use harper_brill::UPOS;
 use serde::{Deserialize, Serialize};
 
-use crate::input::{BadLines, Input};
+use crate::intake::{BadLines, Input};
 
 /// A set of parts of speech, a bit for each.
 type Parts = u32;

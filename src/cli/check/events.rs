@@ -9,8 +9,8 @@ use anyhow::{Result, ensure};
 use serde_json::{Map, Value};
 use strum::VariantNames;
 
-use crate::contract::{Change, Decoded, Event, MAX_EVENT_BYTES, Time, decode, schema};
-use crate::input::{BadLines, Input};
+use crate::contract::{Change, Event, MAX_EVENT_BYTES, Time, schema};
+use crate::intake::{BadLines, Decoded, Input, decode};
 
 const MAX_WARNINGS: usize = 100;
 /// More than a time zone written wrongly can explain.

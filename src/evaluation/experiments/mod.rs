@@ -14,9 +14,9 @@ use crate::baselines::cotraining::{CoTraining, Corpus};
 use crate::baselines::features::{Lexicon, Recipe, Space};
 use crate::baselines::learners::{Labelled, Learner, Linear, split};
 use crate::contract::Orientation;
-use crate::input::progress;
 use crate::model::sigmoid;
 use crate::settings::SignalSettings;
+use crate::telemetry::progress;
 use crate::threads::Thread;
 
 const FOLDS: usize = 5;

@@ -5,10 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Assessment, Change, Event, Id, Time};
-
-/// Ten times the largest post in real dumps, and small enough that every record made from an event fits in Kafka.
-pub const MAX_EVENT_BYTES: usize = 512 * 1024;
+use crate::contract::{Assessment, Cause, Change, Event, Id, MAX_EVENT_BYTES, Refusal, Time};
 
 /// serde_json's own limit, which it does not apply to fields that it skips.
 const MAX_DEPTH: usize = 128;
@@ -17,34 +14,6 @@ const MAX_DEPTH: usize = 128;
 pub enum Decoded {
     Event(Event),
     UnknownType,
-}
-
-/// Why a record was refused. The detail may quote the record, so logs get only the cause.
-#[derive(Debug, thiserror::Error)]
-#[error("{cause}: {detail}")]
-pub struct Refusal {
-    pub cause: Cause,
-    pub detail: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr, strum::VariantNames)]
-#[strum(serialize_all = "snake_case")]
-pub enum Cause {
-    Empty,
-    TooLarge,
-    TooDeep,
-    NotUtf8,
-    NotJson,
-    InvalidEvent,
-    TooManyAnswers,
-}
-
-impl Cause {
-    pub fn because(self, detail: impl ToString) -> Refusal {
-        let mut detail = detail.to_string();
-        detail.truncate(detail.floor_char_boundary(300));
-        Refusal { cause: self, detail }
-    }
 }
 
 /// What every event has, or else Kafka Connect's wrapper.

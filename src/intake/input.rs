@@ -8,17 +8,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, ensure};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 
-/// A bar on standard error, drawn only on a terminal and cleared when dropped.
-pub fn progress(job: impl Display, total: Option<u64>) -> ProgressBar {
-    let (bar, template) = match total {
-        Some(total) => (ProgressBar::new(total), "{msg} {wide_bar} {percent}%, {eta} left"),
-        None => (ProgressBar::no_length(), "{msg} {spinner} {elapsed}"),
-    };
-    let style = ProgressStyle::with_template(template).expect("the templates above are valid");
-    bar.with_style(style).with_message(job.to_string()).with_finish(ProgressFinish::AndClear)
-}
+use crate::telemetry::progress;
 
 /// Counts the lines that a command refused, so that it can finish the rest and then fail.
 #[derive(Clone, Default)]

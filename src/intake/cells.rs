@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::table::Cells;
+use super::table::Cells;
 
 pub fn holds_text(column: &str) -> bool {
     matches!(column, "title" | "body")

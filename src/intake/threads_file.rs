@@ -1,11 +1,14 @@
-use std::path::Path;
+//! Threads files: whole threads as JSON Lines, or questions as CSV or TSV.
+
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 
-use super::{Thread, cells};
-use crate::input::{BadLines, Input, Reporter};
-use crate::table::{Cells, MAX_PREAMBLE_LINES, Table};
+use super::cells;
+use super::table::{Cells, MAX_PREAMBLE_LINES, Table};
+use super::{BadLines, Input, Reporter};
+use crate::threads::Thread;
 
 pub const MAX_THREAD_BYTES: usize = 64 * 1024 * 1024;
 
@@ -29,6 +32,17 @@ pub struct Row {
 enum Content {
     Json(Vec<u8>),
     Cells(Cells),
+}
+
+/// Every thread of these files.
+pub fn read_threads(paths: &[PathBuf], bad_lines: &BadLines) -> Result<Vec<Thread>> {
+    let mut threads = Vec::new();
+    for path in paths {
+        for thread in ThreadsFile::open(path, bad_lines)?.threads() {
+            threads.push(thread?);
+        }
+    }
+    Ok(threads)
 }
 
 impl ThreadsFile {

@@ -11,7 +11,7 @@ use quick_xml::XmlVersion;
 use quick_xml::events::Event;
 use quick_xml::events::attributes::Attribute;
 
-use crate::input::{BadLines, Input, Reporter};
+use crate::intake::{BadLines, Input, Reporter};
 
 const MAX_TAG_BYTES: u64 = 16 * 1024 * 1024;
 

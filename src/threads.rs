@@ -1,21 +1,13 @@
-//! Threads files: whole threads as JSON Lines, or questions as CSV or TSV.
-
-mod cells;
-mod file;
-
-pub use file::{Row, ThreadsFile};
+//! A whole thread, as files and HTTP requests give it.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
 use std::str::FromStr;
 
-use anyhow::Result;
 use schemars::JsonSchema;
 use serde::de::{self, Deserializer, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use crate::contract::{BodyFormat, Id, Orientation};
-use crate::input::BadLines;
 use crate::text::Plain;
 
 /// A question with its answers.
@@ -72,17 +64,6 @@ impl<Answers: Default> Thread<Answers> {
     pub fn plain_body(&self) -> Plain<'_> {
         Plain::new(&self.body, self.body_format)
     }
-}
-
-/// Every thread of these files.
-pub fn read_all(paths: &[PathBuf], bad_lines: &BadLines) -> Result<Vec<Thread>> {
-    let mut threads = Vec::new();
-    for path in paths {
-        for thread in ThreadsFile::open(path, bad_lines)?.threads() {
-            threads.push(thread?);
-        }
-    }
-    Ok(threads)
 }
 
 fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {

@@ -5,7 +5,7 @@ use std::io::{Cursor, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::input::{Input, Reporter};
+use super::{Input, Reporter};
 
 /// Follows the file as a last row. The parser lets an open quote run to the end, and then this ends up inside it.
 const END_MARK: &[u8] = b"\n\xff";

@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use super::{Options, PastAnswer, PastThread, text};
 use crate::contract::{Id, QuestionChange, Time};
-use crate::input::BadLines;
-use crate::threads::{Thread, ThreadsFile, WrittenTime};
+use crate::intake::{BadLines, ThreadsFile};
+use crate::threads::{Thread, WrittenTime};
 
 /// The start of 2000. A thread with no times is dated from here, so that it counts as old and pages nobody.
 const LONG_AGO_MILLIS: i64 = 946_684_800_000;

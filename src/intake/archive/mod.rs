@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::contract::{BodyFormat, Event, Id, MAX_EVENT_BYTES, Orientation, QuestionChange, Time};
-use crate::input::BadLines;
+use crate::intake::BadLines;
 use timeline::Timeline;
 
 #[derive(Default)]

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use super::rows::{self, Row};
 use super::{Options, PastAnswer, PastThread, text};
 use crate::contract::{BodyFormat, QuestionChange, Time};
-use crate::input::BadLines;
+use crate::intake::BadLines;
 
 const QUESTION: u32 = 1;
 const ANSWER: u32 = 2;
