@@ -48,13 +48,34 @@ fn what_would_be_ignored_gets_one_warning() {
         {"type":"question","question_id":2,"titel":"How?","occurred_at":"2999-01-01"}
         {"type":"comment","question_id":1}"#,
     );
-    assert_eq!((outcome.code, outcome.stderr.lines().count()), (Some(0), 4), "{}", outcome.stderr);
+    assert_eq!((outcome.code, outcome.stderr.lines().count()), (Some(0), 5), "{}", outcome.stderr);
     outcome.assert_says(&[
         ":1: warning: \"titel\" is ignored in question events; did you mean \"title\"?",
         ":1: warning: \"author\" is ignored in question events\n",
+        ":1: warning: a question is empty",
         ":2: warning: occurred_at is in the future",
         ":3: warning: events of type \"comment\" are skipped",
     ]);
+}
+
+#[test]
+fn an_empty_question_is_counted_and_warned_of_but_an_edit_of_tags_is_not() {
+    let outcome = check(
+        r#"{"type":"question","question_id":1,"tags":["tea"]}
+        {"type":"question","question_id":2,"title":" "}
+        {"type":"question","question_id":3}"#,
+    );
+    assert_eq!(outcome.stdout.lines().map(str::trim).collect::<Vec<_>>(), ["2 empty question", "1 question"]);
+    outcome.assert_says(&[":2: warning: a question is empty"]);
+}
+
+#[test]
+fn standard_input_may_be_compressed() {
+    let mut file = tempfile::tempfile().unwrap();
+    zstd::stream::copy_encode(&br#"{"type":"reopened","question_id":1}"#[..], &mut file, 1).unwrap();
+    std::io::Seek::rewind(&mut file).unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_askroute")).args(["check", "-"]).stdin(file).output().unwrap();
+    assert_eq!(output.stdout.trim_ascii(), b"1 reopened");
 }
 
 #[test]

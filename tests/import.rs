@@ -188,3 +188,9 @@ fn bad_threads_are_named_and_the_rest_go_on() {
         "threads.jsonl:4: two answers",
     ]);
 }
+
+#[test]
+fn an_emoji_that_a_dump_writes_in_halves_is_whole() {
+    let posts = "<posts><row Id='1' PostTypeId='1' CreationDate='2020-03-01' Title='&#xD83C;&#xDF7A; &#38; &#55356;?'/></posts>";
+    assert_eq!(import_dump(&[("Posts.xml", posts)], &[]).lines(0)[0]["title"], "🍺 & \u{fffd}?");
+}

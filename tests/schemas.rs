@@ -16,7 +16,8 @@ const EVENTS: &str = r#"{"type":"question","question_id":7,"title":"Which tent d
 {"type":"resolved","question_id":7,"best_answer_id":1,"extra":true}
 {"type":"reopened","question_id":7,"occurred_at":"2024-01-01T00:00:00Z"}
 {"type":"label","question_id":7,"orientation":"objective"}
-{"type":"deleted","question_id":7}"#;
+{"type":"deleted","question_id":7}
+{"type":"restored","question_id":7}"#;
 
 fn read(name: &str) -> String {
     std::fs::read_to_string(format!("{}/docs/schemas/{name}", env!("CARGO_MANIFEST_DIR"))).expect("a committed file")
@@ -70,10 +71,10 @@ fn the_schema_and_the_decoder_refuse_the_same_mistakes() {
         json!({"question_id": 1}),
         json!({"type": "question"}),
         json!({"type": "question", "question_id": ""}),
-        json!({"type": "question", "question_id": 1, "tags": "one"}),
+        json!({"type": "question", "question_id": 1, "tags": vec!["one"; 101]}),
         json!({"type": "question", "question_id": 1, "body_format": "rtf"}),
         json!({"type": "answer", "question_id": 1}),
-        json!({"type": "answer", "question_id": 1, "answer_id": 1, "likes": "3"}),
+        json!({"type": "answer", "question_id": 1, "answer_id": 1, "likes": 2.5}),
         json!({"type": "label", "question_id": 1, "orientation": "maybe"}),
         json!({"type": "assessment", "question_id": 1, "p_subjective": 2, "source": "x"}),
     ];

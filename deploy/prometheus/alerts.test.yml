@@ -105,6 +105,21 @@ tests:
           - exp_labels: { severity: critical, namespace: busy }
             exp_annotations: { summary: 90% of events become dead letters. }
 
+  - name: a stream of unknown types, beside one with a few and a quiet one
+    interval: 1m
+    input_series:
+      - { series: 'askroute_events_total{namespace="renamed", outcome="skipped"}', values: 0+80x10 }
+      - { series: 'askroute_events_total{namespace="renamed", outcome="applied"}', values: 0+20x10 }
+      - { series: 'askroute_events_total{namespace="mixed", outcome="skipped"}', values: 0+30x10 }
+      - { series: 'askroute_events_total{namespace="mixed", outcome="applied"}', values: 0+70x10 }
+      - { series: 'askroute_events_total{namespace="quiet", outcome="skipped"}', values: 0 1x9 }
+    alert_rule_test:
+      - alertname: AskrouteSkippingEvents
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: renamed }
+            exp_annotations: { summary: 80% of records are skipped. }
+
   - name: steady aborts, beside those of one rebalance
     interval: 1m
     input_series:

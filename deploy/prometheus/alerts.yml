@@ -66,6 +66,16 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of events become dead letters."
 
+      - alert: AskrouteSkippingEvents
+        expr: |
+          sum by (job, namespace) (rate(askroute_events_total{outcome="skipped"}[30m]))
+          / sum by (job, namespace) (rate(askroute_events_total{outcome!="forwarded"}[30m])) > 0.5
+          and sum by (job, namespace) (increase(askroute_events_total{outcome="skipped"}[30m])) >= 10
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of records are skipped."
+
       - alert: AskrouteAbortingTransactions
         expr: increase(askroute_transactions_total{outcome="aborted"}[10m]) > 5
         for: 10m

@@ -80,7 +80,7 @@ components:
       payload: { $ref: work.json }
       traits: [{ $ref: "#/components/messageTraits/ofQuestion" }]
     deadLetter:
-      summary: The refused record's own bytes.
+      summary: The refused record's own bytes, or null in a replay's marker.
       contentType: application/octet-stream
       payload: { type: string, format: binary }
       headers:
@@ -92,6 +92,7 @@ components:
           offset: { type: string }
           askroute-published-at: { type: string, description: "The record's timestamp, in epoch milliseconds." }
           truncated-from: { type: string, description: The full size of a value that did not fit. }
+          askroute-replayed-to: { type: string, description: "In a marker, the offset below which all were replayed." }
   messageTraits:
     ofQuestion:
       bindings:

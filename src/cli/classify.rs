@@ -3,14 +3,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::Context;
 use crate::baselines::features::Scratch;
 use crate::baselines::{Baseline, Classifier};
 use crate::contract::{Id, Orientation, Route};
 use crate::encoder::Encoder;
-use crate::intake::ThreadsFile;
+use crate::intake::{Answers, Needs, ThreadsFile};
 use crate::model::{Evidence, Explanation, Model};
 use crate::text::Features;
 use crate::threads::{Question, Thread};
@@ -21,7 +20,7 @@ const BATCH: usize = 256;
 /// Classify each thread of a file, and print one line of JSON for each
 #[derive(clap::Args)]
 pub struct Args {
-    /// Threads as JSON Lines, CSV or TSV, gzipped or not; - is standard input
+    /// Threads as JSON Lines, CSV or TSV, compressed or not; - is standard input
     file: PathBuf,
     /// A model file, instead of the built-in model
     #[arg(long, value_name = "FILE")]
@@ -89,12 +88,12 @@ impl Args {
     }
 
     /// `judge` takes a thread and any assessment of it, and gives the probability of subjective.
-    fn print<A: DeserializeOwned + Default + Sync>(
+    fn print<A: Answers + Sync>(
         &self,
         Context { settings, bad_lines, .. }: &Context,
         mut judge: impl FnMut(&mut Thread<A>, Option<f32>) -> (f64, Option<Explanation>),
     ) -> Result<()> {
-        let mut threads = ThreadsFile::open(&self.file, bad_lines)?.threads();
+        let mut threads = ThreadsFile::open(&self.file, bad_lines)?.needing(Needs::default()).threads();
         let encoder = self.encoder.then(|| Encoder::load(&settings.encoder)).transpose()?;
         let (mut batch, mut out) = (Vec::new(), super::stdout());
         let size = if self.encoder { BATCH } else { 1 };

@@ -17,13 +17,13 @@ pub struct Args {
 impl Args {
     pub(super) fn run(self, Context { settings, .. }: &Context) -> Result<()> {
         let (cluster, mut out) = (Cluster::connect(settings)?, super::stdout());
-        let letters = DeadLetters::open(&cluster)?;
         if self.replay {
-            let count =
-                letters.replay(|letter| warn!(letter.topic, letter.partition, letter.offset, "too large to replay"))?;
+            let count = DeadLetters::replay(&cluster, |letter| {
+                warn!(letter.topic, letter.partition, letter.offset, "too large to replay")
+            })?;
             info!("replayed {count} dead letters");
         } else {
-            letters.show(|letter| Ok(crate::json::write_line(&mut out, &letter)?))?;
+            DeadLetters::open(&cluster)?.show(|letter| Ok(crate::json::write_line(&mut out, &letter)?))?;
         }
         Ok(out.flush()?)
     }

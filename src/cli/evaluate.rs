@@ -23,7 +23,7 @@ const CURVE: [f64; 5] = [0.05, 0.1, 0.2, 0.4, 0.7];
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("training").multiple(true)))]
 pub struct Args {
-    /// Labelled threads as JSON Lines, CSV or TSV, gzipped or not; - is standard input
+    /// Labelled threads as JSON Lines, CSV or TSV, compressed or not; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// A model file, instead of the built-in model
@@ -121,6 +121,7 @@ impl Args {
             )
         };
         let main = run(subject, settings, 1.0)?;
+        labels.warn_of_unjoined();
         let rival = rival.map(|(rival, settings)| {
             anyhow::Ok(Run { name: rival.text.clone(), ..run(rival.subject().unwrap_or(subject), &settings, 1.0)? })
         });

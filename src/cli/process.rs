@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use super::Context;
 use crate::contract::MAX_EVENT_BYTES;
 use crate::engine::Outcome;
-use crate::intake::{Decoded, Input, decode};
+use crate::intake::{Decoded, Input, decode_warning};
 use crate::json::write_line;
 use crate::model::Model;
 use crate::runtime::Replay;
@@ -14,7 +14,7 @@ use crate::runtime::Replay;
 /// Run a file of events through the engine, learning as it goes, and print the decisions
 #[derive(clap::Args)]
 pub struct Args {
-    /// Events as JSON Lines, gzipped or not; - is standard input
+    /// Events as JSON Lines, compressed or not; - is standard input
     file: PathBuf,
     /// The model to start from, instead of the built-in one
     #[arg(long, value_name = "FILE")]
@@ -35,10 +35,14 @@ impl Args {
     }
 
     fn replay(replay: &mut Replay, input: &mut Input, out: &mut impl Write) -> Result<()> {
-        let (mut line, mut unknown) = (Vec::new(), 0_u64);
+        let (mut line, mut unknown, mut empty) = (Vec::new(), 0_u64, 0_u64);
         while input.read_line(&mut line, MAX_EVENT_BYTES)? {
-            let outcome = match decode(line.trim_ascii_end()) {
-                Ok(Decoded::Event(event)) => replay.apply(event)?,
+            let outcome = match decode_warning(&line, &mut |warning| input.reporter.warn(input.line, warning)) {
+                Ok(Decoded::Event(event)) => {
+                    empty += u64::from(event.change.is_empty_question());
+                    replay.apply(event)?
+                }
+                Ok(Decoded::Tombstone) => Outcome::Unchanged,
                 Ok(Decoded::UnknownType) => {
                     unknown += 1;
                     Outcome::Unchanged
@@ -59,6 +63,9 @@ impl Args {
         }
         if unknown > 0 {
             tracing::warn!("skipped {unknown} events of unknown type");
+        }
+        if empty > 0 {
+            tracing::warn!("empty questions: {empty}");
         }
         Ok(out.flush()?)
     }

@@ -16,7 +16,7 @@ use crate::{encoder, stored, telemetry};
 /// It learns on top of the built-in model, unless starting afresh does clearly better on held-out threads.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Threads as JSON Lines, CSV or TSV, gzipped or not; - is standard input
+    /// Threads as JSON Lines, CSV or TSV, compressed or not; - is standard input
     #[arg(required_unless_present = "blank", value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Where to write the model
@@ -42,12 +42,16 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
         if self.blank {
             return Model::default().save(&self.output);
         }
         let mut labels = Labels::default();
-        self.labels.iter().try_for_each(|path| labels.read(path, bad_lines))?;
+        self.labels.iter().try_for_each(|path| labels.read(path, &context.bad_lines))?;
+        self.train(labels.clone(), context).inspect(|()| labels.warn_of_unjoined())
+    }
+
+    fn train(self, labels: Labels, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
         if self.encoder {
             let threads = read_threads(&self.files, bad_lines)?;
             let examples = Vec::from_iter(threads.iter().filter_map(|thread| Some((thread, labels.target(thread)?))));

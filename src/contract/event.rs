@@ -1,7 +1,13 @@
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Id, Metadata, Orientation, Time};
+
+/// Far more than any platform allows. Each edit of a post stores its lists again, so they must stay small.
+pub const MAX_TAGS: usize = 100;
+pub const MAX_TAG_BYTES: usize = 256;
+pub const MAX_SOURCES: usize = 100;
+pub const MAX_SOURCE_BYTES: usize = 2048;
 
 /// One change to a thread. Events are upserts: an absent or null field is unchanged, and `""` or `[]` clears it.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -36,20 +42,28 @@ pub enum Change {
     Assessment(Assessment),
 }
 
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::EnumString,
-)]
+impl Change {
+    /// A question with no text, unless it is an edit that leaves the text alone.
+    pub fn is_empty_question(&self) -> bool {
+        let Self::Question(QuestionChange { title, body, category, tags, poll, metadata, .. }) = self else {
+            return false;
+        };
+        let edits_the_rest = category.is_some() || tags.is_some() || poll.is_some() || metadata.is_some();
+        let mut texts = title.iter().chain(body).peekable();
+        (texts.peek().is_some() || !edits_the_rest) && texts.all(|text| text.trim().is_empty())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[strum(ascii_case_insensitive)]
 pub enum BodyFormat {
     #[default]
-    #[serde(alias = "")]
     Plain,
     Html,
     Markdown,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(default)]
 pub struct QuestionChange {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,13 +75,14 @@ pub struct QuestionChange {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub category: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_TAGS), inner(length(max = MAX_TAG_BYTES)))]
     pub tags: Option<Vec<String>>,
     /// Whether the platform marks it as a poll or survey.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub poll: Option<bool>,
     /// When it was first asked. An old question is scored, but nobody is paged for it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[serde(with = "clearable")]
+    #[serde(serialize_with = "clearable")]
     #[schemars(with = "Option<Time>")]
     pub created_at: Option<Option<Time>>,
     /// The platform's own, such as a URL or an author. Route and review records hand it on. `{}` clears it.
@@ -75,7 +90,7 @@ pub struct QuestionChange {
     pub metadata: Option<Metadata>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct AnswerChange {
     pub answer_id: Id,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -84,24 +99,17 @@ pub struct AnswerChange {
     pub body_format: Option<BodyFormat>,
     /// URLs that the answer cites.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_SOURCES), inner(length(max = MAX_SOURCE_BYTES)))]
     pub sources: Option<Vec<String>>,
     /// The total so far. Below zero counts as zero.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[serde(deserialize_with = "total")]
     pub likes: Option<i64>,
     /// The total of best-answer votes so far. Below zero counts as zero.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[serde(deserialize_with = "total")]
     pub votes: Option<i64>,
     /// Written by a bot, and so no evidence.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub automated: Option<bool>,
-}
-
-/// `3.0` is a whole number to JSON Schema, and `"3"` is not.
-fn total<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<i64>, D::Error> {
-    crate::json::whole_number(serde_json::Value::from(Option::<f64>::deserialize(from)?))
-        .map_err(serde::de::Error::custom)
 }
 
 impl AnswerChange {
@@ -111,42 +119,28 @@ impl AnswerChange {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Resolution {
     /// The accepted answer. `""` withdraws it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[serde(with = "clearable")]
+    #[serde(serialize_with = "clearable")]
     #[schemars(with = "Option<serde_json::Value>", extend("type" = ["string", "integer", "null"]))]
     pub best_answer_id: Option<Option<Id>>,
 }
 
 /// A field that is not text, and that `""` clears all the same.
-mod clearable {
-    use serde::de::{DeserializeOwned, Error};
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-    use serde_json::Value;
-
-    pub fn deserialize<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<Option<Option<T>>, D::Error> {
-        match Value::deserialize(from)? {
-            Value::Null => Ok(None),
-            cleared if cleared == "" => Ok(Some(None)),
-            value => T::deserialize(value).map(|value| Some(Some(value))).map_err(Error::custom),
-        }
-    }
-
-    pub fn serialize<S: Serializer>(field: &Option<Option<impl Serialize>>, to: S) -> Result<S::Ok, S::Error> {
-        if matches!(field, Some(None)) { to.serialize_str("") } else { field.serialize(to) }
-    }
+fn clearable<S: Serializer>(field: &Option<Option<impl Serialize>>, to: S) -> Result<S::Ok, S::Error> {
+    if matches!(field, Some(None)) { to.serialize_str("") } else { field.serialize(to) }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Deletion {
     /// The answer to remove. Without it, the thread goes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer_id: Option<Id>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Labelling {
     pub orientation: Judgement,
     /// The decision that it answers.
@@ -154,7 +148,7 @@ pub struct Labelling {
     pub revision: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Judgement {
     Objective,
@@ -173,7 +167,7 @@ impl Judgement {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Assessment {
     #[schemars(range(min = 0, max = 1))]
     pub p_subjective: f64,

@@ -14,6 +14,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use crate::contract::{Id, Orientation, Route, Signals, Views};
+use crate::intake::{Needs, log_once, parse_thread};
 use crate::model::{Evidence, Explanation, Verdict};
 use crate::runtime::{Fold, Shared};
 use crate::settings::Settings;
@@ -128,14 +129,7 @@ fn respond(shared: &Shared, body: &[u8], parameters: &Parameters, started: Insta
 }
 
 fn parse(json: &str) -> Result<Thread, Failure> {
-    if !json.starts_with('{') {
-        return Err(Failure::bad("a thread is one JSON object"));
-    }
-    let thread: Thread = crate::json::parse(json).map_err(Failure::bad)?;
-    if thread.title.trim().is_empty() && thread.body.trim().is_empty() {
-        return Err(Failure::bad("a thread needs a `title` or a `body`"));
-    }
-    Ok(thread)
+    parse_thread(json, Needs::default(), &mut log_once).map_err(Failure::bad)
 }
 
 fn judge(

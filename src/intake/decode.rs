@@ -1,110 +1,113 @@
 //! From a record's bytes to an event, or to the reason why it is none.
 
-use std::borrow::Cow;
+use strum::VariantNames;
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
-
-use crate::contract::{Assessment, Cause, Change, Event, Id, MAX_EVENT_BYTES, Refusal, Time};
-
-/// serde_json's own limit, which it does not apply to fields that it skips.
-const MAX_DEPTH: usize = 128;
+use super::fields::{Fields, Misread};
+use super::spelling::{Name, Probability, Sources, Tags};
+use super::time::Posted;
+use super::warning::Warning;
+use super::{deletion, envelope};
+use crate::contract::{
+    AnswerChange, Assessment, Cause, Change, Event, Id, Labelling, QuestionChange, Refusal, Resolution,
+};
 
 #[derive(Debug, PartialEq)]
 pub enum Decoded {
     Event(Event),
     UnknownType,
+    /// A null in place of the event, as Kafka Connect sends after a row is deleted.
+    Tombstone,
 }
 
-/// What every event has, or else Kafka Connect's wrapper.
-#[derive(Deserialize)]
-struct Head<'a> {
-    #[serde(rename = "type", borrow)]
-    kind: Option<Cow<'a, str>>,
-    question_id: Option<&'a RawValue>,
-    occurred_at: Option<&'a RawValue>,
-    payload: Option<&'a RawValue>,
-}
-
+/// Says nothing of what it passes over.
 pub fn decode(record: &[u8]) -> Result<Decoded, Refusal> {
-    let mut json = text(record)?;
-    let mut head = head(json)?;
-    if let (None, Some(payload)) = (&head.kind, head.payload) {
-        json = payload.get();
-        head = self::head(json)?;
-    }
-    let change = match head.kind.ok_or_else(|| missing("type"))?.as_ref() {
-        "question" => Change::Question(parse(json)?),
-        "answer" => Change::Answer(parse(json)?),
-        "resolved" => Change::Resolved(parse(json)?),
-        "reopened" => Change::Reopened,
-        "deleted" => Change::Deleted(parse(json)?),
-        "restored" => Change::Restored,
-        "label" => Change::Label(parse(json)?),
-        "assessment" => Change::Assessment(probable(parse(json)?)?),
-        _ => return Ok(Decoded::UnknownType),
-    };
-    Ok(Decoded::Event(Event {
-        change,
-        question_id: field::<Id>("question_id", head.question_id)?.ok_or_else(|| missing("question_id"))?,
-        occurred_at: field::<Time>("occurred_at", head.occurred_at)?,
-    }))
+    decode_warning(record, &mut |_| {})
 }
 
-fn text(record: &[u8]) -> Result<&str, Refusal> {
-    if record.len() > MAX_EVENT_BYTES {
-        return Err(Cause::TooLarge.because(format!("{} bytes, and the limit is {MAX_EVENT_BYTES}", record.len())));
-    }
-    let json = match record {
-        // Schema Registry's magic byte and schema id.
-        [0, _, _, _, _, json @ ..] if json.trim_ascii_start().starts_with(b"{") => json,
-        [0, _, _, _, _, ..] | [b'O', b'b', b'j', 1, ..] => {
-            return Err(Cause::NotJson.because("this looks like Avro or Protobuf; events are JSON"));
-        }
-        _ => record,
-    };
-    let json = str::from_utf8(json).map_err(|error| Cause::NotUtf8.because(error))?;
-    match json.trim_start_matches('\u{feff}').trim_ascii() {
-        "" => Err(Cause::Empty.because("the record holds nothing")),
-        json => Ok(json),
-    }
-}
-
-fn head(json: &str) -> Result<Head<'_>, Refusal> {
-    let could_be_deep = memchr::memchr2_iter(b'[', b'{', json.as_bytes()).nth(MAX_DEPTH - 1).is_some();
-    if could_be_deep
-        && let Err(error) = serde_json::from_str::<serde_json::Value>(json)
-        && error.to_string().starts_with("recursion limit")
-    {
-        return Err(Cause::TooDeep.because(format!("nested {MAX_DEPTH} levels or more")));
-    }
-    if !json.starts_with('{') {
-        return Err(Cause::NotJson.because("an event is one JSON object"));
-    }
-    parse(json)
-}
-
-fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Refusal> {
-    crate::json::parse(json).map_err(|error| match error.inner().is_data() {
-        true => Cause::InvalidEvent.because(error),
-        false => Cause::NotJson.because(error.inner()),
+/// Shows `warn` what it passes over.
+pub fn decode_warning(record: &[u8], warn: &mut dyn FnMut(Warning)) -> Result<Decoded, Refusal> {
+    let json = envelope::text(record)?;
+    let Some(mut fields) = envelope::open(json)? else { return Ok(Decoded::Tombstone) };
+    event(&mut fields, warn).map_err(|misread| {
+        (if misread.is_too_large() { Cause::TooLarge } else { Cause::InvalidEvent }).because(misread.locate(json))
     })
 }
 
-fn field<'a, T: Deserialize<'a>>(name: &str, raw: Option<&'a RawValue>) -> Result<Option<T>, Refusal> {
-    raw.map(T::deserialize).transpose().map_err(|error| Cause::InvalidEvent.because(format!("{name}: {error}")))
-}
+type ReadChange = fn(&mut Fields, &Id) -> Result<Change, Misread>;
 
-fn missing(name: &str) -> Refusal {
-    Cause::InvalidEvent.because(format!("missing field `{name}`"))
-}
-
-fn probable(assessment: Assessment) -> Result<Assessment, Refusal> {
-    for (name, value) in [("p_subjective", Some(assessment.p_subjective)), ("p_no_question", assessment.p_no_question)]
-    {
-        if value.is_some_and(|value| !(0.0..=1.0).contains(&value)) {
-            return Err(Cause::InvalidEvent.because(format!("{name}: a probability is between 0 and 1")));
+fn event(fields: &mut Fields, warn: &mut dyn FnMut(Warning)) -> Result<Decoded, Misread> {
+    let written: String = fields.require("type").map_err(|missing| match envelope::is_change_envelope(fields) {
+        true => Misread::new("this is a Debezium change envelope: unwrap it with ExtractNewRecordState or EventRouter"),
+        false => missing,
+    })?;
+    let kind = Change::VARIANTS.iter().find(|kind| kind.eq_ignore_ascii_case(written.trim_ascii()));
+    let (within, read): (_, ReadChange) = match kind.copied() {
+        Some("question") => ("question events", |fields, _| question(fields).map(Change::Question)),
+        Some("answer") => ("answer events", |fields, _| answer(fields).map(Change::Answer)),
+        Some("resolved") => ("resolved events", |fields, _| resolution(fields).map(Change::Resolved)),
+        Some("reopened") => ("reopened events", |_, _| Ok(Change::Reopened)),
+        Some("deleted") => ("deleted events", |fields, id| deletion::read(fields, id).map(Change::Deleted)),
+        Some("restored") => ("restored events", |_, _| Ok(Change::Restored)),
+        Some("label") => ("label events", |fields, _| labelling(fields).map(Change::Label)),
+        Some("assessment") => ("assessment events", |fields, _| assessment(fields).map(Change::Assessment)),
+        _ => {
+            warn(Warning::UnknownType(&written));
+            return Ok(Decoded::UnknownType);
         }
+    };
+    let (question_id, occurred_at) = (fields.require("question_id")?, fields.take("occurred_at")?);
+    let change = read(fields, &question_id)?;
+    fields.warn_of_unread(within, warn);
+    if change.is_empty_question() {
+        warn(Warning::Other("a question is empty, and gets no decision until an event gives it a title or a body"));
     }
-    Ok(assessment)
+    Ok(Decoded::Event(Event { change, question_id, occurred_at }))
+}
+
+/// The fields that a question has in an event and in a threads file alike, but for its time.
+pub(super) fn undated_question(fields: &mut Fields) -> Result<QuestionChange, Misread> {
+    Ok(QuestionChange {
+        title: fields.take("title")?,
+        body: fields.take("body")?,
+        body_format: fields.take("body_format")?,
+        category: fields.take("category")?.map(|Name(name)| name),
+        tags: fields.take("tags")?.map(|Tags(tags)| tags),
+        poll: fields.take("poll")?,
+        metadata: fields.take("metadata")?,
+        created_at: None,
+    })
+}
+
+fn question(fields: &mut Fields) -> Result<QuestionChange, Misread> {
+    let created_at = fields.take::<Option<_>>("created_at")?.map(|time| time.map(|Posted(time)| time));
+    Ok(QuestionChange { created_at, ..undated_question(fields)? })
+}
+
+fn answer(fields: &mut Fields) -> Result<AnswerChange, Misread> {
+    Ok(AnswerChange {
+        answer_id: fields.require("answer_id")?,
+        body: fields.take("body")?,
+        body_format: fields.take("body_format")?,
+        sources: fields.take("sources")?.map(|Sources(sources)| sources),
+        likes: fields.take("likes")?,
+        votes: fields.take("votes")?,
+        automated: fields.take("automated")?,
+    })
+}
+
+fn resolution(fields: &mut Fields) -> Result<Resolution, Misread> {
+    Ok(Resolution { best_answer_id: fields.take("best_answer_id")? })
+}
+
+fn labelling(fields: &mut Fields) -> Result<Labelling, Misread> {
+    Ok(Labelling { orientation: fields.require("orientation")?, revision: fields.take("revision")? })
+}
+
+fn assessment(fields: &mut Fields) -> Result<Assessment, Misread> {
+    Ok(Assessment {
+        p_subjective: fields.require::<Probability>("p_subjective")?.0,
+        source: fields.require::<Name>("source")?.0,
+        p_no_question: fields.take("p_no_question")?.map(|Probability(p)| p),
+        revision: fields.take("revision")?,
+    })
 }

@@ -2,24 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use serde::de::DeserializeOwned;
+use anyhow::{Result, ensure};
 
-use super::cells;
+use super::fields::Misread;
+use super::records::MAX_ROW_BYTES;
 use super::table::{Cells, MAX_PREAMBLE_LINES, Table};
-use super::{BadLines, Input, Reporter};
+use super::thread::{Answers, Needs, parse_thread, read_thread};
+use super::{BadLines, Input, Reporter, Warning};
 use crate::threads::Thread;
 
-pub const MAX_THREAD_BYTES: usize = 64 * 1024 * 1024;
+const TEXT_COLUMNS: &[&str] = &["title", "body"];
 
 /// The rows of a threads file, in order. Parsing is a separate step, so that it can run on other cores.
 pub struct ThreadsFile {
     pub reporter: Reporter,
     source: Source,
+    needs: Needs,
 }
 
 enum Source {
-    Lines { input: Input, first: Option<Row> },
+    Lines { input: Input, first: Option<Vec<u8>> },
     Table(Table),
 }
 
@@ -27,6 +29,7 @@ enum Source {
 pub struct Row {
     pub line: u64,
     content: Content,
+    needs: Needs,
 }
 
 enum Content {
@@ -46,41 +49,63 @@ pub fn read_threads(paths: &[PathBuf], bad_lines: &BadLines) -> Result<Vec<Threa
 }
 
 impl ThreadsFile {
+    /// For a command that learns from labels.
     pub fn open(path: &Path, bad_lines: &BadLines) -> Result<Self> {
-        let mut input = Input::open(path, bad_lines)?;
-        let reporter = input.reporter.clone();
-        let (mut line, mut preamble) = (Vec::new(), Vec::new());
-        while preamble.len() < MAX_PREAMBLE_LINES && input.read_line(&mut line, MAX_THREAD_BYTES)? {
-            if line.trim_ascii_start().starts_with(b"{") {
-                preamble.into_iter().for_each(|line| reporter.refuse(line, "a thread is one JSON object"));
-                let first = Some(Row { line: input.line, content: Content::Json(line) });
-                return Ok(Self { reporter, source: Source::Lines { input, first } });
+        let input = Input::open(path, bad_lines)?;
+        let needs = Needs { labels: true, history: false };
+        Ok(Self { reporter: input.reporter.clone(), source: Source::open(input)?, needs })
+    }
+
+    pub fn needing(self, needs: Needs) -> Self {
+        Self { needs, ..self }
+    }
+
+    /// Its threads, with bad lines reported and left out. An error means that the file cannot be read any further.
+    pub fn threads<A: Answers>(self) -> impl Iterator<Item = Result<Thread<A>>> {
+        let reporter = self.reporter.clone();
+        self.filter_map(move |row| row.map(|row| row.parse(&reporter)).transpose())
+    }
+}
+
+impl Source {
+    fn open(mut input: Input) -> Result<Self> {
+        let (mut line, mut preamble, mut advice, name) = (Vec::new(), Vec::new(), None, input.reporter.name.clone());
+        while preamble.len() < MAX_PREAMBLE_LINES && input.read_line(&mut line, MAX_ROW_BYTES)? {
+            if matches!(line.trim_ascii_start(), [b'{', ..] | [b'"', b'{', ..]) {
+                preamble.into_iter().for_each(|line| input.reporter.refuse(line, "a thread is one JSON object"));
+                ensure!(
+                    line.trim_ascii() != b"{",
+                    "{name} is indented JSON; write one thread a line, as `jq -c .` does"
+                );
+                return Ok(Self::Lines { input, first: Some(line) });
             }
             ensure!(
                 !matches!(line.trim_ascii(), [b'['] | [b'[', b'{', ..]),
-                "{} is a JSON array; write one thread a line, as `jq -c '.[]'` does",
-                reporter.name
+                "{name} is a JSON array; write one thread a line, as `jq -c '.[]'` does"
             );
-            if let Some(delimiter) = Table::header_delimiter(&line, cells::holds_text) {
-                return Ok(Self {
-                    reporter,
-                    source: Source::Table(Table::new(line, delimiter, cells::holds_text, input)?),
-                });
+            if let Some(delimiter) = Table::delimiter(&line, TEXT_COLUMNS) {
+                return Ok(Self::Table(Table::new(line, delimiter, TEXT_COLUMNS, input)?));
             }
+            advice = advice.or_else(|| Table::advice(&line, TEXT_COLUMNS));
             preamble.push(input.line);
         }
         ensure!(
             preamble.is_empty(),
-            "{} is neither JSON Lines nor a table with a `title` or `body` column in its header",
-            reporter.name
+            "{name} is neither JSON Lines nor a table with a `title` or `body` column in its header{}",
+            advice.unwrap_or_default()
         );
-        Ok(Self { reporter, source: Source::Lines { input, first: None } })
+        Ok(Self::Lines { input, first: None })
     }
 
-    /// Its threads, with bad lines reported and left out. An error means that the file cannot be read any further.
-    pub fn threads<A: DeserializeOwned + Default>(self) -> impl Iterator<Item = Result<Thread<A>>> {
-        let reporter = self.reporter.clone();
-        self.filter_map(move |row| row.map(|row| row.parse(&reporter)).transpose())
+    fn next(&mut self) -> Result<Option<(u64, Content)>> {
+        let (input, first) = match self {
+            Self::Table(table) => return Ok(table.next_row()?.map(|(line, cells)| (line, Content::Cells(cells)))),
+            Self::Lines { input, first } => (input, first.take()),
+        };
+        let is_first = first.is_some();
+        let mut json = first.unwrap_or_else(|| Vec::with_capacity(1024));
+        let found = is_first || input.read_line(&mut json, MAX_ROW_BYTES)?;
+        Ok(found.then_some((input.line, Content::Json(json))))
     }
 }
 
@@ -88,40 +113,23 @@ impl Iterator for ThreadsFile {
     type Item = Result<Row>;
 
     fn next(&mut self) -> Option<Result<Row>> {
-        match &mut self.source {
-            Source::Table(table) => {
-                let row = table.next_row(&self.reporter).transpose()?;
-                Some(row.map(|(line, cells)| Row { line, content: Content::Cells(cells) }))
-            }
-            Source::Lines { input, first } => first.take().map(Ok).or_else(|| {
-                let mut line = Vec::with_capacity(1024);
-                let found = input.read_line(&mut line, MAX_THREAD_BYTES);
-                found.map(|found| found.then_some(Row { line: input.line, content: Content::Json(line) })).transpose()
-            }),
-        }
+        Some(self.source.next().transpose()?.map(|(line, content)| Row { line, content, needs: self.needs }))
     }
 }
 
 impl Row {
     /// The thread, or nothing after reporting what is wrong with it.
-    pub fn parse<A: DeserializeOwned + Default>(self, reporter: &Reporter) -> Option<Thread<A>> {
-        let line = self.line;
-        self.try_parse().map_err(|error| reporter.refuse(line, format_args!("{error:#}"))).ok()
-    }
-
-    fn try_parse<A: DeserializeOwned + Default>(self) -> Result<Thread<A>> {
-        let mut thread: Thread<A> = match self.content {
-            Content::Json(bytes) => {
-                let json = str::from_utf8(&bytes).context("not UTF-8")?.trim_ascii();
-                ensure!(json.starts_with('{'), "a thread is one JSON object");
-                crate::json::parse(json).map_err(|error| anyhow!("{error}"))?
-            }
-            Content::Cells(row) => {
-                serde_path_to_error::deserialize(cells::to_json(row)).map_err(|error| anyhow!("{error}"))?
-            }
+    pub fn parse<A: Answers>(self, reporter: &Reporter) -> Option<Thread<A>> {
+        let warn = &mut |warning: Warning| reporter.warn(self.line, warning);
+        let thread = match &self.content {
+            Content::Cells(cells) => read_thread(cells.fields(), self.needs, warn),
+            Content::Json(bytes) => match str::from_utf8(bytes) {
+                Ok(json) => parse_thread(json, self.needs, warn),
+                Err(error) => Err(Misread::new(format!("not UTF-8: {error}"))),
+            },
         };
-        ensure!(!(thread.title.is_empty() && thread.body.is_empty() && thread.id.is_none()), "no id, title or body");
+        let mut thread: Thread<A> = thread.map_err(|misread| reporter.refuse(self.line, misread)).ok()?;
         thread.id.get_or_insert(self.line.into());
-        Ok(thread)
+        Some(thread)
     }
 }

@@ -1,7 +1,10 @@
 //! Reads refused records, and sends them in again.
 
 use anyhow::{Context, Result};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset};
 use serde::Serialize;
 
@@ -9,17 +12,31 @@ use super::client::{Logger, OrFault, Place, bounds, list};
 use super::publisher::Partition;
 use super::transactions::Transactions;
 use super::{Cluster, Reader, offsets, records};
-use crate::contract::Time;
+use crate::contract::{MAX_EVENT_BYTES, Time};
 use crate::runtime::{Incoming, Outgoing, header};
 
 const REPLAY_BATCH_BYTES: usize = 8 << 20;
+const RECORD_OVERHEAD_BYTES: usize = 100;
 
-/// The dead letters that have not been replayed. A consumer group of their own remembers which have.
+/// The dead letters that have not been replayed.
+///
+/// A replay commits a marker to each partition that it read, which the topic keeps for longer than the letters before
+/// it. It commits a consumer group's offsets too, which save reading the topic from its start, but which expire.
 pub struct DeadLetters<'a> {
     cluster: &'a Cluster,
     group: BaseConsumer<Logger>,
-    /// For each partition, the next offset to read and the end at the time of opening.
-    spans: Vec<(Place, i64, i64)>,
+    spans: Vec<Span>,
+}
+
+#[derive(Clone)]
+struct Span {
+    place: Place,
+    /// The next offset to read.
+    next: i64,
+    /// The letters below this offset are behind a marker, or gone.
+    marked: i64,
+    /// The end at the time of opening.
+    end: i64,
 }
 
 #[derive(Serialize)]
@@ -33,6 +50,9 @@ pub struct DeadLetter {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub truncated_from: Option<u64>,
     pub value: String,
+    /// The exact bytes, where they are not UTF-8 and `value` therefore differs from them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value_base64: Option<String>,
 }
 
 impl<'a> DeadLetters<'a> {
@@ -48,33 +68,53 @@ impl<'a> DeadLetters<'a> {
         let firsts = bounds(&group, &places, Offset::Beginning, timeout)?;
         let spans = firsts.into_iter().zip(bounds(&group, &places, Offset::End, timeout)?.into_values());
         let spans = spans.map(|((place, first), end)| {
-            let next = replayed.get(&place).map_or(first, |known| known.0.max(first));
-            (place, next, end)
+            // An offset past the end is from before the topic was made anew.
+            let next = replayed.get(&place).map(|known| known.0).filter(|next| (first..=end).contains(next));
+            Span { place, next: next.unwrap_or(first), marked: first, end }
         });
-        Ok(Self { cluster, spans: spans.collect(), group })
+        let mut letters = Self { cluster, spans: spans.collect(), group };
+        let mut spans = letters.spans.clone();
+        letters.read(|message| {
+            let span = &mut spans[message.partition() as usize];
+            if let Some(marked) = marker(message) {
+                (span.next, span.marked) = (span.next.max(marked), span.marked.max(marked));
+            }
+            Ok(())
+        })?;
+        letters.spans = spans;
+        Ok(letters)
     }
 
     pub fn show(&self, mut show: impl FnMut(DeadLetter) -> Result<()>) -> Result<()> {
-        self.read(|_, letter, _| show(letter))
+        self.read(|message| letter(message).map_or(Ok(()), |(letter, _)| show(letter)))
     }
 
     /// Publishes each to the topic that it came from, once. Returns how many, and shows `skipped` the truncated ones.
-    pub fn replay(&self, mut skipped: impl FnMut(DeadLetter)) -> Result<u64> {
-        let mut transactions = Transactions::start(self.cluster, "replay", 0)?;
-        let group = self.group.group_metadata().context("the replay has no consumer group")?.into();
-        let mut commit = |batch: Vec<(String, Outgoing)>, next: &[(Place, i64)]| {
-            let offsets = list(next.iter().map(|(place, next)| (place, Offset::Offset(*next))))?;
+    pub fn replay(cluster: &'a Cluster, mut skipped: impl FnMut(DeadLetter)) -> Result<u64> {
+        // This fences any other replay, so it comes before reading how far that one got.
+        let mut transactions = Transactions::start(cluster, "replay", 0)?;
+        let letters = Self::open(cluster)?;
+        let group = letters.group.group_metadata().context("the replay has no consumer group")?.into();
+        let mut commit = |batch: Vec<(String, Outgoing)>, spans: &mut [Span]| {
+            let offsets = list(spans.iter().map(|span| (&span.place, Offset::Offset(span.next))))?;
             anyhow::Ok(transactions.commit(offsets, &group, |publisher| {
-                batch.iter().try_for_each(|(topic, record)| publisher.send(topic, Partition::ByKey, record))
+                batch.iter().try_for_each(|(topic, record)| publisher.send(topic, Partition::ByKey, record))?;
+                spans.iter_mut().filter(|span| span.marked < span.next).try_for_each(|span| {
+                    span.marked = span.next;
+                    let headers = vec![(header::REPLAYED_TO, span.next.to_string().into())];
+                    let marker = Outgoing { key: None, value: None, headers };
+                    publisher.send(&span.place.0, Partition::Exactly(span.place.1 as u32), &marker)
+                })
             })?)
         };
-        let mut next: Vec<_> = self.spans.iter().map(|(place, next, _)| (place.clone(), *next)).collect();
-        let (mut batch, mut bytes, mut count) = (Vec::new(), 0, 0);
-        let inputs = &self.cluster.topics.inputs;
-        self.read(|(partition, offset), letter, Incoming { key, value, published_at, trace: mut headers, .. }| {
-            next[partition].1 = offset + 1;
+        let (mut spans, mut batch, mut bytes, mut count) = (letters.spans.clone(), Vec::new(), 0, 0);
+        let inputs = &cluster.topics.inputs;
+        letters.read(|message| {
+            let Some((letter, record)) = letter(message) else { return Ok(()) };
+            let Incoming { key, value, published_at, trace: mut headers, .. } = record;
+            spans[message.partition() as usize].next = message.offset() + 1;
             // These would only be refused again, by us or by the input topic.
-            if letter.truncated_from.is_some() || letter.value.len() > crate::contract::MAX_EVENT_BYTES {
+            if letter.truncated_from.is_some() || message.payload_len() > MAX_EVENT_BYTES {
                 skipped(letter);
                 return Ok(());
             }
@@ -82,37 +122,48 @@ impl<'a> DeadLetters<'a> {
             headers.push((header::PUBLISHED_AT, published_at.millis().to_string().into()));
             let topic = if inputs.contains(&letter.topic) { letter.topic } else { inputs[0].clone() };
             batch.push((topic, Outgoing { key, value, headers }));
-            (bytes, count) = (bytes + letter.value.len() + 100, count + 1);
+            (bytes, count) = (bytes + message.payload_len() + RECORD_OVERHEAD_BYTES, count + 1);
             if bytes > REPLAY_BATCH_BYTES {
                 bytes = 0;
-                commit(std::mem::take(&mut batch), &next)?;
+                commit(std::mem::take(&mut batch), &mut spans)?;
             }
             Ok(())
         })?;
-        commit(batch, &next).map(|()| count)
+        commit(batch, &mut spans).map(|()| count)
     }
 
-    fn read(&self, mut visit: impl FnMut((usize, i64), DeadLetter, Incoming) -> Result<()>) -> Result<()> {
+    fn read(&self, mut visit: impl FnMut(&BorrowedMessage) -> Result<()>) -> Result<()> {
         let reader = Reader::new(self.cluster, &self.cluster.topics.dead_letters)?;
-        reader.start(self.spans.iter().map(|((_, partition), next, _)| (*partition as u32, Offset::Offset(*next))))?;
+        reader.start(self.spans.iter().map(|span| (span.place.1 as u32, Offset::Offset(span.next))))?;
         Ok(reader.read_to_end(self.spans.len(), |record| {
             let Some(message) = record.as_ref().map(|record| &record.0) else { return Ok(()) };
-            let (partition, offset) = (message.partition() as usize, message.offset());
             // A replayed record that is refused again lands past the end, and waits for the next replay.
-            if self.spans.get(partition).is_some_and(|(_, _, end)| offset < *end) {
-                let record = records::incoming(message, message.topic().into());
-                let letter = DeadLetter {
-                    reason: records::parsed(message, header::REASON).unwrap_or_default(),
-                    topic: record.origin.topic.to_string(),
-                    partition: record.origin.partition,
-                    offset: record.origin.offset,
-                    published_at: record.published_at,
-                    truncated_from: records::parsed(message, header::TRUNCATED_FROM),
-                    value: String::from_utf8_lossy(record.value.as_deref().unwrap_or_default()).into(),
-                };
-                visit((partition, offset), letter, record)?;
+            let span = self.spans.get(message.partition() as usize);
+            if span.is_some_and(|span| message.offset() < span.end || marker(message).is_some()) {
+                visit(message)?;
             }
             Ok(())
         })?)
     }
+}
+
+/// A marker speaks only of offsets below its own.
+fn marker(message: &BorrowedMessage) -> Option<i64> {
+    records::parsed(message, header::REPLAYED_TO).filter(|&offset| offset <= message.offset())
+}
+
+/// Nothing for a marker, which alone has no value.
+fn letter(message: &BorrowedMessage) -> Option<(DeadLetter, Incoming)> {
+    let (value, record) = (message.payload()?, records::incoming(message, message.topic().into()));
+    let letter = DeadLetter {
+        reason: records::parsed(message, header::REASON).unwrap_or_default(),
+        topic: record.origin.topic.to_string(),
+        partition: record.origin.partition,
+        offset: record.origin.offset,
+        published_at: record.published_at,
+        truncated_from: records::parsed(message, header::TRUNCATED_FROM),
+        value: String::from_utf8_lossy(value).into(),
+        value_base64: str::from_utf8(value).is_err().then(|| BASE64_STANDARD.encode(value)),
+    };
+    Some((letter, record))
 }

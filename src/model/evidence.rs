@@ -1,9 +1,11 @@
 //! Everything that is known about a thread, reduced to a few numbers.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::Model;
-use crate::contract::{Id, Time};
+use crate::contract::Id;
 use crate::settings::SignalSettings;
 use crate::signals::{self, Ballot, Standings, Tally};
 use crate::text::{Features, Plain};
@@ -108,13 +110,12 @@ impl Thread {
         for (index, answer) in (0_u32..).zip(&self.answers) {
             let body = Plain::new(&answer.body, self.body_format);
             read(&body);
-            let written_time = answer.created_at.as_ref().and_then(|time| Time::deserialize(time).ok());
             let ballot = Ballot {
                 likes: answer.score.map(Ballot::total),
-                votes: None,
-                // Without a usable time, the order in the file tells which came first.
-                posted_at: written_time.unwrap_or(Time::from_millis(index.into())),
-                sourced: signals::cites_source(&body, &[], settings),
+                votes: answer.votes.map(Ballot::total),
+                // Where times tie or are missing, the order in the file tells which came first.
+                posted_at: answer.created_at.unwrap_or_default() + Duration::from_millis(index.into()),
+                sourced: signals::cites_source(&body, &answer.sources, settings),
             };
             let id = Id::from(u64::from(index));
             standings.set(&id, Some(ballot));

@@ -10,7 +10,7 @@ use super::tenancy::{NUDGE, Tenancy};
 use super::{Assignment, Entry, Fold, Headers, Incoming, Outbox, Outgoing, Topic, header};
 use crate::contract::{Id, Refusal, Route, Time};
 use crate::engine::{Outcome, Output, Phase};
-use crate::intake::{Decoded, decode};
+use crate::intake::{Decoded, decode_warning, log_once};
 use crate::settings::Settings;
 use crate::telemetry::{EventOutcome, Occurrence, Occurrences};
 
@@ -35,11 +35,11 @@ impl Batch<'_> {
     }
 
     pub fn handle(&mut self, record: Incoming, homes: &mut BTreeMap<u32, Tenancy>) -> Result<()> {
-        let event = match record.value.as_deref().map(decode) {
+        let event = match record.value.as_deref().map(|value| decode_warning(value, &mut log_once)) {
             Some(Ok(Decoded::Event(event))) => event,
             Some(Ok(Decoded::UnknownType)) => return self.count("unknown", EventOutcome::Skipped),
             Some(Err(refusal)) => return self.refuse("invalid", record, &refusal),
-            None => return self.count("tombstone", EventOutcome::Skipped),
+            None | Some(Ok(Decoded::Tombstone)) => return self.count("tombstone", EventOutcome::Skipped),
         };
         let kind = (&event.change).into();
         let home = event.question_id.partition(self.assignment.home_count);
@@ -48,6 +48,9 @@ impl Batch<'_> {
             self.send(Topic::Forward, home, copy);
             return self.count(kind, EventOutcome::Forwarded);
         };
+        if event.change.is_empty_question() {
+            self.occurrences.add(Occurrence::EmptyQuestion);
+        }
         let cause = Some(&record);
         match self.turn(home, cause, |turn| tenancy.home.apply(event, record.published_at, turn))? {
             Outcome::Applied => self.count(kind, EventOutcome::Applied),

@@ -76,6 +76,8 @@ pub mod header {
     pub const PUBLISHED_AT: &str = "askroute-published-at";
     /// The full size of a value that did not fit.
     pub const TRUNCATED_FROM: &str = "truncated-from";
+    /// On a marker among the dead letters: those of its partition below this offset have been replayed.
+    pub const REPLAYED_TO: &str = "askroute-replayed-to";
     /// W3C trace context and Zipkin's, which pass from an event to whatever it causes.
     pub const TRACE: [&str; 7] =
         ["traceparent", "tracestate", "baggage", "b3", "X-B3-TraceId", "X-B3-SpanId", "X-B3-Sampled"];

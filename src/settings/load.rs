@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use config::{Config, Environment, File, FileFormat};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
 use super::Settings;
@@ -99,7 +99,7 @@ pub(super) fn properties<'de, D: Deserializer<'de>>(deserializer: D) -> Result<B
     Ok(leaves.into_iter().map(|(key, value)| (key.replace('_', "."), text(value))).collect())
 }
 
-/// A list, or one string with commas.
+/// A list, or one string with commas or in JSON, as flags and the environment give it.
 pub(super) fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a list of strings")]
@@ -112,8 +112,32 @@ pub(super) fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
     }
     Ok(match List::deserialize(deserializer)? {
         List::Items(items) => items,
+        // A broker's IPv6 address starts with a bracket too.
+        List::Joined(text) if text.trim_start().starts_with('[') && !text.contains("]:") => {
+            serde_json::from_str(&text).map_err(de::Error::custom)?
+        }
         List::Joined(text) => text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Into::into).collect(),
     })
+}
+
+/// A list of hosts, each of which may be written as its address, with a port or with `*.` in front.
+pub(super) fn hosts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    if !deserializer.is_human_readable() {
+        return Vec::deserialize(deserializer);
+    }
+    let host = |written: &String| {
+        let address =
+            written.trim().split_once("//").map_or(written.trim(), |(_, address)| address).trim_end_matches('/');
+        let host = address.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(address, |it| it.0);
+        let host = host.trim_start_matches('*').trim_matches('.');
+        match !host.is_empty() && host.chars().all(|c| c.is_alphanumeric() || c == '.' || c == '-') {
+            true => Ok(host.to_lowercase()),
+            false => {
+                Err(de::Error::custom(format!("{written:?} is no host: write it like forum.example, with no path")))
+            }
+        }
+    };
+    list(deserializer)?.iter().map(host).collect()
 }
 
 #[cfg(test)]
@@ -141,5 +165,16 @@ mod tests {
         let settings = Settings::from_toml("[kafka.properties]\n'linger.ms' = 5\nsasl.password = '007'").unwrap();
         assert_eq!(settings.kafka.properties["linger.ms"], "5");
         assert_eq!(settings.kafka.properties["sasl.password"], "007");
+    }
+
+    #[test]
+    fn an_own_host_is_read_in_any_spelling_or_refused() {
+        for written in ["['HTTPS://Qa.example/']", "['*.qa.example']", "'qa.example:8443'", r#"'[ "qa.example" ]'"#] {
+            let settings = Settings::from_toml(&format!("signals.own_hosts = {written}")).unwrap();
+            assert_eq!(settings.signals.own_hosts, ["qa.example"], "{written}");
+        }
+        for written in ["['qa.example/forum']", "'a.example b.example'", "['*']"] {
+            assert!(error(&format!("signals.own_hosts = {written}")).contains("is no host"), "{written}");
+        }
     }
 }

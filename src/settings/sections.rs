@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use super::load::{list, properties};
+use super::load::{hosts, list, properties};
 
 /// Not `Debug`, since the properties hold secrets.
 #[derive(Clone, Deserialize)]
@@ -94,7 +94,7 @@ pub struct SignalSettings {
     pub theta: u32,
     #[serde(deserialize_with = "list")]
     pub poll_tags: Vec<String>,
-    #[serde(deserialize_with = "list")]
+    #[serde(deserialize_with = "hosts")]
     pub own_hosts: Vec<String>,
 }
 

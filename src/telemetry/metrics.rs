@@ -17,6 +17,7 @@ pub static METRICS: LazyLock<Metrics> =
 pub struct Metrics {
     pub(super) events: IntCounterVec,
     pub(super) dead_letters: IntCounterVec,
+    pub(super) empty_questions: IntCounter,
     pub(super) decisions: IntCounterVec,
     pub(super) route_changes: IntCounterVec,
     pub(super) work: IntCounterVec,
@@ -45,6 +46,10 @@ impl Metrics {
         let metrics = Self {
             events: register_int_counter_vec!("askroute_events_total", "Input records handled.", &["type", "outcome"])?,
             dead_letters: register_int_counter_vec!("askroute_dead_letters_total", "Records refused.", &["cause"])?,
+            empty_questions: register_int_counter!(
+                "askroute_empty_questions_total",
+                "Questions that came with no text."
+            )?,
             decisions: register_int_counter_vec!(
                 "askroute_decisions_total",
                 "Revisions published.",

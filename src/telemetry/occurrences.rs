@@ -10,6 +10,7 @@ use crate::contract::{Decision, Time};
 pub enum Occurrence {
     Event(&'static str, EventOutcome),
     DeadLetter(&'static str),
+    EmptyQuestion,
     Decision { stage: &'static str, route: &'static str },
     RouteChange(&'static str),
     Work(&'static str),
@@ -57,6 +58,7 @@ impl Occurrences {
                     warn!(cause, count, "refused records: `askroute dead-letters` shows them");
                     METRICS.dead_letters.with_label_values(&[cause])
                 }
+                Occurrence::EmptyQuestion => METRICS.empty_questions.clone(),
                 Occurrence::Decision { stage, route } => METRICS.decisions.with_label_values(&[stage, route]),
                 Occurrence::RouteChange(route) => METRICS.route_changes.with_label_values(&[route]),
                 Occurrence::Work(destination) => METRICS.work.with_label_values(&[destination]),

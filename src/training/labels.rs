@@ -1,16 +1,15 @@
 //! Labels that are kept apart from their threads, and joined to them by id.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use crate::contract::{Id, Orientation};
-use crate::intake::table::{Cells, MAX_PREAMBLE_LINES, Table};
-use crate::intake::{BadLines, Input};
+use crate::intake::{BadLines, Fields, Input, Probability, Table};
 use crate::threads::Thread;
-
-const MAX_HEADER_BYTES: usize = 64 * 1024;
 
 /// The chance that a label marked `leaning` is wrong.
 const LEANING_DOUBT: f32 = 0.2;
@@ -20,9 +19,16 @@ const NO_QUESTION: &str = "no_question";
 
 /// What the tables say of each thread.
 #[derive(Clone, Debug, Default)]
-pub struct Labels {
-    p_subjective: HashMap<Id, Vec<f32>>,
-    no_question: HashSet<Id>,
+pub struct Labels(HashMap<Id, Judged>);
+
+#[derive(Clone, Debug, Default)]
+struct Judged {
+    /// Empty if every row says `no_question`.
+    p_subjective: Vec<f32>,
+    /// The file and line of its first row.
+    origin: (Arc<str>, u64),
+    /// Whether a thread with this id has been met, by any copy of the labels.
+    is_joined: Arc<AtomicBool>,
 }
 
 enum Judgement {
@@ -35,13 +41,20 @@ impl Labels {
     pub fn read(&mut self, path: &Path, bad_lines: &BadLines) -> Result<()> {
         let input = Input::open(path, bad_lines)?;
         let reporter = input.reporter.clone();
-        let mut table = table(input)?;
-        while let Some((line, cells)) = table.next_row(&reporter)? {
-            match judgement(&cells) {
-                Ok((id, Judgement::Question { p_subjective })) => {
-                    self.p_subjective.entry(id).or_default().push(p_subjective);
+        let mut table = Table::find(input, &["id"], &["label", "p_subjective"])?.with_context(|| {
+            format!("{} needs a header with the columns `id` and either `label` or `p_subjective`", reporter.name)
+        })?;
+        while let Some((line, cells)) = table.next_row()? {
+            let mut fields = cells.fields();
+            match judgement(&mut fields) {
+                Ok((id, judgement)) => {
+                    fields.warn_of_unread("labels", &mut |warning| reporter.warn(line, warning));
+                    let first = || Judged { origin: (reporter.name.clone(), line), ..Judged::default() };
+                    let judged = self.0.entry(id).or_insert_with(first);
+                    if let Judgement::Question { p_subjective } = judgement {
+                        judged.p_subjective.push(p_subjective);
+                    }
                 }
-                Ok((id, Judgement::NoQuestion)) => self.no_question.extend([id]),
                 Err(error) => reporter.refuse(line, error),
             }
         }
@@ -51,41 +64,38 @@ impl Labels {
     /// The probability of subjective, which a post that asks nothing lacks. The thread's own label comes first.
     pub fn target(&self, thread: &Thread) -> Option<f32> {
         let own = thread.label.map(|label| f32::from(label == Orientation::Subjective));
-        own.or_else(|| self.get(thread.id.as_ref()?))
+        own.or(thread.id.as_ref().and_then(|id| self.get(id)))
     }
 
     /// Whether the post is labelled `no_question`, and no other label takes it for a question.
     pub fn asks_nothing(&self, thread: &Thread) -> bool {
-        self.target(thread).is_none() && thread.id.as_ref().is_some_and(|id| self.no_question.contains(id))
+        self.target(thread).is_none() && thread.id.as_ref().is_some_and(|id| self.0.contains_key(id))
     }
 
     /// The mean, where several rows judge the thread.
     pub fn get(&self, id: &Id) -> Option<f32> {
-        self.p_subjective.get(id).map(|all| all.iter().sum::<f32>() / all.len() as f32)
+        let Judged { p_subjective: all, is_joined, .. } = self.0.get(id)?;
+        is_joined.store(true, Ordering::Relaxed);
+        (!all.is_empty()).then(|| all.iter().sum::<f32>() / all.len() as f32)
     }
-}
 
-fn table(mut input: Input) -> Result<Table> {
-    let (judges, mut line) = (|column: &str| matches!(column, "label" | "p_subjective"), Vec::new());
-    for _ in 0..MAX_PREAMBLE_LINES {
-        input.read_line(&mut line, MAX_HEADER_BYTES)?;
-        let has_id = Table::header_delimiter(&line, |column| column == "id").is_some();
-        if let Some(delimiter) = Table::header_delimiter(&line, judges).filter(|_| has_id) {
-            return Table::new(line, delimiter, judges, input);
+    /// Reports the labels that no thread has asked for, once the threads have all been used.
+    pub fn warn_of_unjoined(&self) {
+        let unjoined = self.0.iter().filter(|(_, judged)| !judged.is_joined.load(Ordering::Relaxed));
+        if let Some((id, Judged { origin: (file, line), .. })) = unjoined.clone().min_by_key(|(_, it)| &it.origin) {
+            let (count, all, id) = (unjoined.count(), self.0.len(), id.as_str());
+            eprintln!("{file}:{line}: warning: no thread has the id {id:?}; {count} of {all} labels match no thread");
         }
     }
-    bail!("{} needs a header with the columns `id` and either `label` or `p_subjective`", input.reporter.name)
 }
 
-fn judgement(cells: &Cells) -> Result<(Id, Judgement)> {
-    let judgement = match (cells.get("p_subjective"), cells.get("label")) {
+fn judgement(fields: &mut Fields) -> Result<(Id, Judgement)> {
+    let certainty: Option<String> = fields.take("certainty")?;
+    let judgement = match (fields.take("p_subjective")?, fields.take::<String>("label")?) {
         (_, Some(label)) if label.eq_ignore_ascii_case(NO_QUESTION) => Judgement::NoQuestion,
-        (Some(number), _) => {
-            let number = number.replace(',', ".").parse().ok().filter(|number| (0.0..=1.0).contains(number));
-            Judgement::Question { p_subjective: number.context("p_subjective must be a number between 0 and 1")? }
-        }
+        (Some(Probability(p_subjective)), _) => Judgement::Question { p_subjective: p_subjective as f32 },
         (None, Some(label)) => {
-            let leaning = cells.get("certainty").is_some_and(|certainty| certainty.eq_ignore_ascii_case("leaning"));
+            let leaning = certainty.is_some_and(|certainty| certainty.eq_ignore_ascii_case("leaning"));
             let doubt = if leaning { LEANING_DOUBT } else { 0.0 };
             let p_subjective = match label.parse().context("the label is not subjective, objective or no_question")? {
                 Orientation::Objective => doubt,
@@ -95,7 +105,7 @@ fn judgement(cells: &Cells) -> Result<(Id, Judgement)> {
         }
         (None, None) => bail!("no label or p_subjective"),
     };
-    Ok((Id::new(cells.get("id").context("no id")?)?, judgement))
+    Ok((fields.require("id")?, judgement))
 }
 
 #[cfg(test)]

@@ -28,7 +28,7 @@ fn only_a_caught_up_input_lets_time_pass() {
     let mut world = World::new("", 1, 0);
     world.send(question("q", OPINION));
     world.wait(DAY);
-    for time in [json!(-5), json!("9999-01-01T00:00:00Z"), json!(1e30)] {
+    for time in [json!(5), json!("9999-01-01T00:00:00Z"), json!(9e18)] {
         world.send(event("question", "other", json!({"title": "When?", "occurred_at": time})));
     }
     world.turn_clock(40 * DAY);

@@ -1,5 +1,7 @@
 //! Bad, misplaced and erased input.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 use rdkafka::admin::NewPartitions;
 use rdkafka::producer::BaseRecord;
@@ -7,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::delivery::CHECKABLE;
 use crate::support::{Broker, Platform, wait_until};
-use crate::traffic::{self, OPINION, event, question};
+use crate::traffic::{self, FACT, OPINION, event, question};
 
 #[test]
 fn ten_thousand_bad_records_give_as_many_dead_letters_and_change_nothing() {
@@ -104,6 +106,63 @@ fn dead_letters_are_replayed_once_after_their_cause_is_fixed() {
     assert_eq!((&decision["stage"], &decision["occurred_at"]), (&json!("answers"), &letter["published_at"]));
     assert_eq!(platform.read("answers").len(), 2);
     assert_eq!(platform.run(&["dead-letters"]), "");
+
+    // The broker forgets an idle group's offsets, by default after a week.
+    let group = format!("{}-replay", platform.prefix);
+    platform.admin(async |admin, options| admin.delete_groups(&[&group], options).await).unwrap().remove(0).unwrap();
+    assert_eq!(platform.run(&["dead-letters"]), "");
+    platform.run(&["dead-letters", "--replay"]);
+    assert_eq!(platform.read("answers").len(), 2);
+}
+
+#[test]
+fn what_producers_really_send_is_routed_or_leaves_a_trace() {
+    let platform = Platform::new(&[]);
+    let daemon = platform.start("a");
+    let now = askroute::contract::Time::now().millis();
+    let ask = |id: &str, mut fields: Value| {
+        fields["title"] = OPINION.into();
+        event("question", id, fields).to_string()
+    };
+    let records = [
+        ask("micros", json!({"occurred_at": (now - 2000) * 1000})),
+        event("question", "micros", json!({"title": FACT, "occurred_at": (now - 1000) * 1_000_000})).to_string(),
+        ask("old", json!({"created_at": 1_300_000_000_000_000_u64})),
+        ask("zero", json!({"occurred_at": "0001-01-01T00:00:00Z", "created_at": 0})),
+        ask("zero", json!({"body": "__debezium_unavailable_value"})),
+        ask("cut", json!({"body": "~"})).replace('~', r"\ud83c"),
+        json!({"type": "QUESTION", "questionId": "upper", "payload": {"title": OPINION}}).to_string(),
+        json!({"specversion": "1.0", "type": "org.example.posted", "data": ask("cloud", json!({}))}).to_string(),
+        format!("\0\0\0\0\0\0\0\0\x01{}", ask("apicurio", json!({"bdoy": "secret", "author": "jo"}))),
+        event("deleted", "apicurio", json!({"answerId": "a1"})).to_string(),
+        event("deleted", "apicurio", json!({"answer": {"id": "a1"}})).to_string(),
+        question("empty", "").to_string(),
+        json!({"schema": null, "payload": null}).to_string(),
+        json!({"type": "post_liked"}).to_string(),
+        json!({"type": "post_liked"}).to_string(),
+        json!({"type": "My secret?"}).to_string(),
+    ];
+    let topic = platform.topic("questions");
+    for value in records.iter().map(String::as_bytes).chain([&b"\0\0\0\0\x01\xff\xfe"[..]]) {
+        platform.send(BaseRecord::to(&topic).partition(0).payload(value));
+    }
+    platform.flush();
+    platform.drain();
+
+    let read = |name| Vec::from_iter(platform.read(name).iter().map(|record| record.json()));
+    let ids =
+        |name| BTreeSet::from_iter(read(name).iter().map(|work| work["question_id"].as_str().unwrap().to_owned()));
+    assert_eq!(Vec::from_iter(ids("route.users")), ["apicurio", "cloud", "cut", "micros", "upper", "zero"]);
+    assert_eq!(Vec::from_iter(ids("route.factual-qa")), ["micros"]);
+    assert!(read("decisions").iter().all(|decision| decision["stage"] != "deleted"));
+    let letters = Vec::from_iter(platform.run(&["dead-letters"]).lines().map(|line| line.parse::<Value>().unwrap()));
+    let mut exact = Vec::from_iter(letters.iter().map(|letter| letter["value_base64"].as_str()));
+    exact.sort_unstable();
+    assert_eq!(exact, [None, Some("AAAAAAH//g==")]);
+    assert_eq!(daemon.metric("askroute_empty_questions_total"), 1.0);
+    assert_eq!(daemon.metric("askroute_events_total{outcome=\"skipped\""), 4.0);
+    let counts = ["post_liked", "bdoy", "author", "secret"].map(|word| daemon.log().matches(word).count());
+    assert_eq!(counts, [1, 1, 0, 0]);
 }
 
 #[test]

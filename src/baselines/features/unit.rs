@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use crate::contract::Time;
 use crate::signals::Ballot;
 use crate::threads::{Answer, Thread};
 
@@ -49,10 +48,9 @@ impl Unit {
 
 /// The accepted answer, else the most liked, else the earliest.
 fn best(answers: &[Answer]) -> Option<&Answer> {
-    answers.iter().min_by_key(|answer| {
-        let posted_at = answer.created_at.as_ref().and_then(|time| Time::deserialize(time).ok());
-        (!answer.accepted, Reverse(answer.score.map_or(0, Ballot::total)), posted_at)
-    })
+    answers
+        .iter()
+        .min_by_key(|answer| (!answer.accepted, Reverse(answer.score.map_or(0, Ballot::total)), answer.created_at))
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use super::Context;
 /// Check the settings, the brokers and the topics, or else a file of events. Changes nothing
 #[derive(clap::Args)]
 pub struct Args {
-    /// Events as JSON Lines, gzipped or not; - is standard input
+    /// Events as JSON Lines, compressed or not; - is standard input
     file: Option<PathBuf>,
     /// Check only the settings and the model file, and leave the brokers alone
     #[arg(long, conflicts_with = "file")]

@@ -8,8 +8,10 @@ use anyhow::{Context, Result, bail};
 
 use super::rows::{self, Row};
 use super::{Options, PastAnswer, PastThread, text};
-use crate::contract::{BodyFormat, QuestionChange, Time};
+use crate::contract::{AnswerChange, BodyFormat, QuestionChange, Time};
 use crate::intake::BadLines;
+use crate::intake::spelling::Tags;
+use crate::intake::time::Posted;
 
 const QUESTION: u32 = 1;
 const ANSWER: u32 = 2;
@@ -48,14 +50,15 @@ pub fn read(folder: &Path, options: &Options, bad_lines: &BadLines) -> Result<Ve
     Ok(posts.questions.into_values().collect())
 }
 
-/// The first of `names` that the folder holds, in any case, gzipped or not.
+/// The first of `names` that the folder holds, in any case, compressed or not.
 fn find(folder: &Path, names: &[&str]) -> Result<Option<PathBuf>> {
     let mut files = BTreeMap::new();
     for entry in folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))? {
         let entry = entry?;
         files.insert(entry.file_name().to_string_lossy().to_lowercase(), entry.path());
     }
-    Ok(names.iter().find_map(|name| files.remove(*name).or_else(|| files.remove(&format!("{name}.gz")))))
+    let mut names = names.iter().flat_map(|name| ["", ".gz", ".zst"].map(|ending| format!("{name}{ending}")));
+    Ok(names.find_map(|name| files.remove(&name)))
 }
 
 impl Posts {
@@ -66,13 +69,16 @@ impl Posts {
             _ => return Ok(()),
         };
         let answer = PastAnswer {
-            id: id.into(),
-            posted_at: row.required("CreationDate")?,
+            posted_at: row.required::<Posted>("CreationDate")?.0,
             deleted_at: row.optional("DeletionDate")?,
-            body: text(row.text("Body")?.into_owned())?,
-            body_format: BodyFormat::Html,
+            post: AnswerChange {
+                body: text(row.text("Body")?.into_owned())?,
+                body_format: Some(BodyFormat::Html),
+                ..AnswerChange::new(id.into())
+            },
             score: row.optional("Score")?,
-            votes: Vec::new(),
+            likes: Vec::new(),
+            votes: None,
         };
         insert(&mut self.answers, id, LooseAnswer { answer, parent: row.required("ParentId")?, line: row.line })
     }
@@ -86,24 +92,22 @@ impl Posts {
         if let Some(LooseAnswer { answer, .. }) = self.answers.get_mut(&row.required("PostId")?) {
             // Votes are dated by day only. At its end they follow every post of that day.
             let day = row.required::<Time>("CreationDate")?.millis().div_euclid(DAY_MILLIS);
-            answer.votes.push((Time::from_millis((day + 1) * DAY_MILLIS - 1), change));
+            answer.likes.push((Time::from_millis((day + 1) * DAY_MILLIS - 1), change));
         }
         Ok(())
     }
 }
 
 fn question(row: &Row, options: &Options) -> Result<PastThread> {
-    let tags = row.text("Tags")?;
-    let tags: Vec<_> = tags.split(['<', '>', '|']).filter(|tag| !tag.is_empty()).map(String::from).collect();
     Ok(PastThread {
         id: options.question_id(&row.required::<u64>("Id")?.into())?,
-        asked_at: row.required("CreationDate")?,
+        asked_at: row.required::<Posted>("CreationDate")?.0,
         deleted_at: row.optional("DeletionDate")?,
         question: QuestionChange {
             title: text(row.text("Title")?.into_owned())?,
             body: text(row.text("Body")?.into_owned())?,
             body_format: Some(BodyFormat::Html),
-            tags: Some(tags).filter(|tags| !tags.is_empty()),
+            tags: row.optional("Tags")?.map(|Tags(tags)| tags),
             ..QuestionChange::default()
         },
         answers: Vec::new(),

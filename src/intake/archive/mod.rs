@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::contract::{BodyFormat, Event, Id, MAX_EVENT_BYTES, Orientation, QuestionChange, Time};
+use crate::contract::{AnswerChange, Event, Id, MAX_EVENT_BYTES, Orientation, QuestionChange, Time};
 use crate::intake::BadLines;
 use timeline::Timeline;
 
@@ -56,15 +56,16 @@ struct PastThread {
 }
 
 struct PastAnswer {
-    id: Id,
     posted_at: Time,
     deleted_at: Option<Time>,
-    body: Option<String>,
-    body_format: BodyFormat,
+    /// What was known when it was posted.
+    post: AnswerChange,
     /// The final total of likes.
     score: Option<i64>,
     /// When each like came or went, as far as is known.
-    votes: Vec<(Time, i64)>,
+    likes: Vec<(Time, i64)>,
+    /// The final total of best-answer votes.
+    votes: Option<i64>,
 }
 
 impl Options {

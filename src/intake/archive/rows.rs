@@ -1,17 +1,16 @@
 //! The `<row/>` elements of a dump's XML file.
 
 use std::borrow::Cow;
-use std::fmt::Display;
 use std::io::{BufRead, Read};
 use std::path::Path;
-use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use quick_xml::XmlVersion;
 use quick_xml::events::Event;
 use quick_xml::events::attributes::Attribute;
 
-use crate::intake::{BadLines, Input, Reporter};
+use crate::intake::value::Value;
+use crate::intake::{BadLines, Input, Reporter, spelling};
 
 const MAX_TAG_BYTES: u64 = 16 * 1024 * 1024;
 
@@ -23,22 +22,43 @@ pub struct Row<'a> {
 impl Row<'_> {
     /// Empty if the attribute is absent.
     pub fn text(&self, name: &str) -> Result<Cow<'_, str>> {
-        match self.attributes.iter().find(|attribute| attribute.key.as_ref() == name) {
-            Some(found) => found.normalized_value(XmlVersion::Implicit1_0).map_err(|error| anyhow!("{name}: {error}")),
-            None => Ok("".into()),
-        }
+        let Some(found) = self.attributes.iter().find(|attribute| attribute.key.as_ref() == name) else {
+            return Ok("".into());
+        };
+        let text = found.normalized_value(XmlVersion::Implicit1_0).or_else(|_| {
+            let mended = Attribute { key: found.key, value: mend_references(&found.value).into() };
+            mended.normalized_value(XmlVersion::Implicit1_0).map(|text| text.into_owned().into())
+        });
+        text.map_err(|error| anyhow!("{name}: {error}"))
     }
 
-    pub fn optional<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+    pub fn optional<T: spelling::Read>(&self, name: &str) -> Result<Option<T>> {
         match self.text(name)?.trim() {
             "" => Ok(None),
-            text => text.parse().map(Some).map_err(|error| anyhow!("{name}: {error}")),
+            text => T::read(&mut Value::Cell(text)).map_err(|error| anyhow!("{name}: {error}")),
         }
     }
 
-    pub fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
+    pub fn required<T: spelling::Read>(&self, name: &str) -> Result<T> {
         self.optional(name)?.with_context(|| format!("the row has no {name}"))
     }
+}
+
+/// SQL Server writes an emoji as a reference to each of its two UTF-16 halves, which XML does not allow.
+fn mend_references(text: &str) -> String {
+    let mut pieces = text.split("&#");
+    let mut units = Vec::from_iter(pieces.next().unwrap_or_default().encode_utf16());
+    for piece in pieces {
+        let half = piece.split_once(';').and_then(|(number, rest)| {
+            let unit = number.strip_prefix('x').map_or_else(|| number.parse(), |hex| u16::from_str_radix(hex, 16));
+            unit.ok().filter(|&unit| unit == 0 || char::from_u32(unit.into()).is_none()).map(|unit| (unit, rest))
+        });
+        match half {
+            Some((unit, rest)) => units.extend([unit].into_iter().chain(rest.encode_utf16())),
+            None => units.extend("&#".encode_utf16().chain(piece.encode_utf16())),
+        }
+    }
+    String::from_utf16_lossy(&units)
 }
 
 /// Shows `visit` each row, and reports those that are broken or that it refuses.

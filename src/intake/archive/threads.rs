@@ -4,19 +4,18 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
-use serde::Deserialize;
+use anyhow::{Result, ensure};
 
 use super::{Options, PastAnswer, PastThread, text};
-use crate::contract::{Id, QuestionChange, Time};
-use crate::intake::{BadLines, ThreadsFile};
-use crate::threads::{Thread, WrittenTime};
+use crate::contract::{AnswerChange, Id, QuestionChange, Time};
+use crate::intake::{BadLines, Needs, ThreadsFile};
+use crate::threads::Thread;
 
 /// The start of 2000. A thread with no times is dated from here, so that it counts as old and pages nobody.
 const LONG_AGO_MILLIS: i64 = 946_684_800_000;
 
 pub fn read(path: &Path, options: &Options, bad_lines: &BadLines) -> Result<Vec<PastThread>> {
-    let file = ThreadsFile::open(path, bad_lines)?;
+    let file = ThreadsFile::open(path, bad_lines)?.needing(Needs { labels: options.with_labels, history: true });
     let reporter = file.reporter.clone();
     let (mut threads, mut ids) = (Vec::new(), HashSet::new());
     for row in file {
@@ -36,22 +35,26 @@ pub fn read(path: &Path, options: &Options, bad_lines: &BadLines) -> Result<Vec<
 }
 
 fn past(thread: Thread, line: u64, undated: Time, options: &Options) -> Result<PastThread> {
-    let answer_times: Vec<_> = thread.answers.iter().map(|answer| time(&answer.created_at)).collect::<Result<_>>()?;
-    let asked_at = time(&thread.created_at)?.or(answer_times.iter().flatten().min().copied()).unwrap_or(undated);
-    let (mut answers, mut ids, mut accepted, mut posted_at) = (Vec::new(), HashSet::new(), None, asked_at);
-    for (answer, time) in thread.answers.into_iter().zip(answer_times) {
+    let first_answer = thread.answers.iter().filter_map(|answer| answer.created_at).min();
+    let asked_at = thread.created_at.or(first_answer).unwrap_or(undated);
+    let (mut answers, mut ids, mut accepted) = (Vec::new(), HashSet::new(), None);
+    for answer in thread.answers {
         let id = answer.id.map_or_else(|| Id::new(format!("answer-{}", answers.len() + 1)), Ok)?;
         ensure!(ids.insert(id.clone()), "two answers have the id {:?}", id.as_str());
         accepted = accepted.or_else(|| answer.accepted.then(|| id.clone()));
-        posted_at = time.unwrap_or(posted_at);
         answers.push(PastAnswer {
-            id,
-            posted_at,
+            posted_at: answer.created_at.unwrap_or(asked_at),
             deleted_at: None,
-            body: text(answer.body)?,
-            body_format: thread.body_format,
+            post: AnswerChange {
+                body: text(answer.body)?,
+                body_format: Some(thread.body_format),
+                sources: Some(answer.sources).filter(|sources| !sources.is_empty()),
+                automated: answer.automated.then_some(true),
+                ..AnswerChange::new(id)
+            },
             score: answer.score,
-            votes: Vec::new(),
+            likes: Vec::new(),
+            votes: answer.votes,
         });
     }
     Ok(PastThread {
@@ -59,7 +62,7 @@ fn past(thread: Thread, line: u64, undated: Time, options: &Options) -> Result<P
         asked_at,
         deleted_at: None,
         question: QuestionChange {
-            metadata: None,
+            metadata: thread.metadata,
             title: text(thread.title)?,
             body: text(thread.body)?,
             body_format: Some(thread.body_format),
@@ -70,11 +73,6 @@ fn past(thread: Thread, line: u64, undated: Time, options: &Options) -> Result<P
         },
         answers,
         accepted,
-        label: thread.label.filter(|_| options.with_labels),
+        label: thread.label,
     })
-}
-
-fn time(written: &Option<WrittenTime>) -> Result<Option<Time>> {
-    let written = written.as_ref().filter(|written| **written != "");
-    written.map(|time| Time::deserialize(time).map_err(|error| anyhow!("created_at is {time}: {error}"))).transpose()
 }

@@ -1,6 +1,6 @@
 //! Every step of every thread, in one order.
 
-use std::mem::take;
+use std::mem::{replace, take};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -24,6 +24,7 @@ enum Step {
     Ask,
     Answer(usize),
     Likes(usize, i64),
+    Votes(usize),
     DeleteAnswer(usize),
     Label(Orientation),
     Resolve,
@@ -91,17 +92,19 @@ impl PastThread {
             Step::Ask => Change::Question(QuestionChange { created_at: Some(Some(at)), ..take(&mut self.question) }),
             Step::Answer(index) => {
                 let answer = &mut self.answers[index];
-                Change::Answer(AnswerChange {
-                    body: answer.body.take(),
-                    body_format: Some(answer.body_format),
-                    likes: answer.score.map(|_| 0),
-                    ..AnswerChange::new(answer.id.clone())
-                })
+                let unchanged = answer.unchanged();
+                let post = replace(&mut answer.post, unchanged);
+                Change::Answer(AnswerChange { likes: answer.score.map(|_| 0), ..post })
             }
             Step::Likes(index, total) => {
-                Change::Answer(AnswerChange { likes: Some(total), ..AnswerChange::new(self.answers[index].id.clone()) })
+                Change::Answer(AnswerChange { likes: Some(total), ..self.answers[index].unchanged() })
             }
-            Step::DeleteAnswer(index) => Change::Deleted(Deletion { answer_id: Some(self.answers[index].id.clone()) }),
+            Step::Votes(index) => {
+                Change::Answer(AnswerChange { votes: self.answers[index].votes, ..self.answers[index].unchanged() })
+            }
+            Step::DeleteAnswer(index) => {
+                Change::Deleted(Deletion { answer_id: Some(self.answers[index].post.answer_id.clone()) })
+            }
             Step::Label(Orientation::Objective) => {
                 Change::Label(Labelling { orientation: Judgement::Objective, revision: None })
             }
@@ -109,7 +112,9 @@ impl PastThread {
                 Change::Label(Labelling { orientation: Judgement::Subjective, revision: None })
             }
             Step::Resolve => {
-                let stands = |id: &_| self.answers.iter().any(|answer| answer.id == *id && answer.deleted_at.is_none());
+                let stands = |id: &_| {
+                    self.answers.iter().any(|answer| answer.post.answer_id == *id && answer.deleted_at.is_none())
+                };
                 Change::Resolved(Resolution { best_answer_id: self.accepted.clone().filter(stands).map(Some) })
             }
             Step::Delete => Change::Deleted(Deletion::default()),
@@ -118,10 +123,14 @@ impl PastThread {
 }
 
 impl PastAnswer {
+    fn unchanged(&self) -> AnswerChange {
+        AnswerChange::new(self.post.answer_id.clone())
+    }
+
     fn add_steps(&mut self, index: usize, last_post: Time, steps: &mut Vec<(Time, Step)>) {
         let (mut at, mut total) = (self.posted_at, 0);
         steps.push((at, Step::Answer(index)));
-        let mut votes = take(&mut self.votes);
+        let mut votes = take(&mut self.likes);
         // A vote that is dated after the deletion must not bring the answer back.
         votes.retain(|(at, _)| self.deleted_at.is_none_or(|deleted_at| *at < deleted_at));
         votes.sort_unstable();
@@ -132,6 +141,7 @@ impl PastAnswer {
                 steps.push((at, Step::Likes(index, total)));
             }
         }
+        steps.extend(self.votes.map(|_| (last_post + TICK, Step::Votes(index))));
         match (self.deleted_at, self.score) {
             (Some(deleted_at), _) => steps.push((after(at, deleted_at), Step::DeleteAnswer(index))),
             // Likes that no vote dates come last, so that a replay does not know them early.
