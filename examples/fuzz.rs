@@ -4,33 +4,44 @@
 
 use std::sync::LazyLock;
 
+use askroute::baselines::features::Lexicon;
 use askroute::contract::BodyFormat;
 use askroute::engine::{Key, Thread};
-use askroute::intake::{BadLines, Decoded, decode};
+use askroute::intake::{BadLines, Decoded, archive, decode, decode_warning, read_threads};
 use askroute::runtime::Entry;
+use askroute::settings::Settings;
+use askroute::signals::cites_source;
 use askroute::text::{BUCKETS, Features, Plain};
+use askroute::training::Labels;
 
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("TARGET").as_deref() {
     Ok("event") => event,
     Ok("text") => text,
-    Ok("threads") => threads,
+    Ok("files") => files,
     Ok("stored") => stored,
-    _ => panic!("TARGET must be event, text, threads or stored"),
+    _ => panic!("TARGET must be event, text, files or stored"),
 });
+
+static SETTINGS: LazyLock<Settings> = LazyLock::new(Settings::default);
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
 
+/// Wrappers, and the spellings of every kind of value.
 fn event(bytes: &[u8]) {
-    if let Ok(Decoded::Event(event)) = decode(bytes) {
+    if let Ok(Decoded::Event(event)) = decode_warning(bytes, &mut |warning| drop(warning.to_string())) {
         let written = serde_json::to_vec(&event).expect("an event can be written");
         assert!(matches!(decode(&written), Ok(Decoded::Event(again)) if again.question_id == event.question_id));
     }
 }
 
+/// Markup, addresses and tokens.
 fn text(bytes: &[u8]) {
     let (body, mut features) = (String::from_utf8_lossy(bytes), Features::default());
     for format in [BodyFormat::Plain, BodyFormat::Html, BodyFormat::Markdown] {
-        let plain = Plain::new(&body, format).text;
+        std::hint::black_box((Plain::title(&body, format), Plain::as_version_1(&body, format)));
+        let plain = Plain::new(&body, format);
+        assert!(!cites_source(&plain, &[], &SETTINGS.signals) || plain.citing().any(|text| text.contains("://")));
+        let plain = plain.text;
         assert!(features.read_answer(&plain).buckets().all(|bucket| (bucket as usize) < BUCKETS));
         let named = Features::name_question("Why?", &plain);
         assert!(
@@ -39,11 +50,18 @@ fn text(bytes: &[u8]) {
     }
 }
 
-fn threads(bytes: &[u8]) {
-    let file = tempfile::NamedTempFile::new().expect("a temporary file");
+/// One file, read as threads, as a table of labels, as a lexicon and as the posts of a dump.
+fn files(bytes: &[u8]) {
+    let (folder, bad_lines) = (tempfile::tempdir().expect("a temporary folder"), BadLines::default());
+    let file = folder.path().join("Posts.xml");
     std::fs::write(&file, bytes).expect("a writable file");
-    if let Ok(threads) = askroute::intake::read_threads(&[file.path().into()], &BadLines::default()) {
+    if let Ok(threads) = read_threads(std::slice::from_ref(&file), &bad_lines) {
         assert!(threads.iter().all(|thread| thread.id.is_some()));
+    }
+    Labels::default().read(&file, &bad_lines).ok();
+    Lexicon::open(Some(&file)).ok();
+    if let Ok(events) = archive::events(folder.path(), &archive::Options::default(), &bad_lines) {
+        assert!(events.is_sorted_by_key(|event| event.occurred_at));
     }
 }
 

@@ -209,3 +209,10 @@ fn an_answer_with_a_bad_time_does_not_become_the_earliest() {
     assert_eq!(score("a day later"), score("2024-01-02"));
     assert_ne!(score("a day later"), score("2023-12-31"));
 }
+
+#[test]
+fn a_file_with_no_threads_gets_a_warning() {
+    for content in ["", "id,title\n"] {
+        classify("t", content).assert_says(&["the file holds no threads"]);
+    }
+}

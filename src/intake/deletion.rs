@@ -47,8 +47,7 @@ fn sign_of_an_answer(written: &str, value: &Value, question_id: &Id) -> Option<S
     if is_sign {
         return Some(written.into());
     }
-    let embedded = value.embedded().and_then(Result::ok);
-    match embedded.as_ref().unwrap_or(value) {
+    match value {
         Value::Object(members) => {
             let inner = members.iter().find_map(|(name, value)| sign_of_an_answer(name, value, question_id))?;
             Some(format!("{written}.{inner}"))
@@ -57,8 +56,14 @@ fn sign_of_an_answer(written: &str, value: &Value, question_id: &Id) -> Option<S
             .iter()
             .find_map(|item| sign_of_an_answer("", item, question_id))
             .map(|inner| written.to_owned() + &inner),
-        _ => None,
+        // JSON in a string could nest without end, so it is searched and not parsed.
+        _ => value.text().filter(|text| text.starts_with(['{', '[']) && names_an_answer(text)).map(|_| written.into()),
     }
+}
+
+fn names_an_answer(json: &str) -> bool {
+    let mut words = json.split('"').map(|word| names::folded(word.trim_end_matches('\\')));
+    words.any(|word| ANSWER.iter().any(|answer| matches!(word.strip_prefix(answer), Some("" | "id" | "ids"))))
 }
 
 /// In a name such as `questions/7/answers/2`, the last of these words counts.

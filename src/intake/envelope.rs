@@ -42,6 +42,9 @@ pub fn text(record: &[u8]) -> Result<&str, Refusal> {
 
 /// Nothing for a tombstone.
 pub fn open(json: &str) -> Result<Option<Fields<'_>>, Refusal> {
+    if json.trim_ascii_start().starts_with('[') {
+        return Err(Cause::NotJson.because("an event is one JSON object; split a list, as `jq -c '.[]'` does"));
+    }
     // Kafka Connect's schema is often longer than the event.
     let Some(mut fields) = object(Value::parse(json, Some("schema"))?)? else { return Ok(None) };
     for _ in 0..MAX_WRAPPERS {

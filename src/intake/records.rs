@@ -148,3 +148,35 @@ fn unquote(quoted: &[u8]) -> Vec<u8> {
     cell.extend(&quoted[from..]);
     cell
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn records(text: String, delimiter: u8) -> Vec<Record> {
+        let mut records = Records::new(Vec::new(), 1, Box::new(io::Cursor::new(text)), delimiter);
+        std::iter::from_fn(|| records.next().unwrap()).collect()
+    }
+
+    proptest! {
+        #[test]
+        fn what_is_written_as_rfc_4180_says_is_read_back(rows in vec(vec("[aé ,\"\r\n]{0,6}", 1..4), 0..6)) {
+            let quote = |cell: &String| match cell.contains([',', '"', '\r', '\n']) {
+                true => format!("\"{}\"", cell.replace('"', "\"\"")),
+                false => cell.clone(),
+            };
+            let text = rows.iter().map(|row| Vec::from_iter(row.iter().map(quote)).join(",") + "\r\n").collect();
+            prop_assert_eq!(Vec::from_iter(records(text, b',').into_iter().map(|record| record.cells.unwrap())), rows);
+        }
+
+        #[test]
+        fn no_quotes_make_a_tab_separated_row_unreadable(text in "[a \t\"\r\n]{0,40}") {
+            let records = records(text, TAB);
+            prop_assert!(records.iter().all(|record| record.cells.is_ok()));
+            prop_assert!(records.is_sorted_by(|a, b| a.line < b.line));
+        }
+    }
+}

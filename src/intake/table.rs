@@ -1,5 +1,6 @@
 //! A CSV or TSV file, as spreadsheets and databases save it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,6 +14,9 @@ use super::{Input, Reporter};
 
 /// How many lines may stand above the header.
 pub const MAX_PREAMBLE_LINES: usize = 20;
+
+/// Each row takes time for every column, however few cells it has.
+const MAX_COLUMNS: usize = 1000;
 
 /// Of two that give as many columns, the later is taken.
 const DELIMITERS: [u8; 4] = *b"|\t;,";
@@ -44,11 +48,7 @@ impl Cells {
         };
         // A column with no name, such as a data frame's index, matters only if it holds something.
         let members = self.columns.iter().enumerate().map(|(index, name)| (name.as_str().into(), value(index)));
-        Fields::new(
-            members
-                .filter(|(name, value): &(std::borrow::Cow<str>, Value)| !(name.is_empty() && value.is_null()))
-                .collect(),
-        )
+        Fields::new(members.filter(|(name, value): &(Cow<str>, Value)| !(name.is_empty() && value.is_null())).collect())
     }
 }
 
@@ -95,6 +95,7 @@ impl Table {
 
     pub(super) fn new(header: Vec<u8>, delimiter: u8, main: Main, rest: Input) -> Result<Self> {
         let (columns, mut seen) = (columns(&header, delimiter), HashSet::default());
+        ensure!(columns.len() <= MAX_COLUMNS, "{}: a table has at most {MAX_COLUMNS} columns", rest.reporter.name);
         for column in columns.iter().filter(|column| !column.is_empty()) {
             let is_new = seen.insert(column.to_lowercase().replace([' ', '-'], "_"));
             ensure!(is_new, "{}:{}: two columns are named `{column}`", rest.reporter.name, rest.line);

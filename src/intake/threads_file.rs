@@ -17,6 +17,7 @@ const TEXT_COLUMNS: &[&str] = &["title", "body"];
 pub struct ThreadsFile {
     pub reporter: Reporter,
     source: Source,
+    has_rows: bool,
     needs: Needs,
 }
 
@@ -53,7 +54,7 @@ impl ThreadsFile {
     pub fn open(path: &Path, bad_lines: &BadLines) -> Result<Self> {
         let input = Input::open(path, bad_lines)?;
         let needs = Needs { labels: true, history: false };
-        Ok(Self { reporter: input.reporter.clone(), source: Source::open(input)?, needs })
+        Ok(Self { reporter: input.reporter.clone(), source: Source::open(input)?, has_rows: false, needs })
     }
 
     pub fn needing(self, needs: Needs) -> Self {
@@ -113,7 +114,12 @@ impl Iterator for ThreadsFile {
     type Item = Result<Row>;
 
     fn next(&mut self) -> Option<Result<Row>> {
-        Some(self.source.next().transpose()?.map(|(line, content)| Row { line, content, needs: self.needs }))
+        let next = self.source.next().transpose();
+        self.has_rows |= next.is_some();
+        if !self.has_rows {
+            self.reporter.warn(1, Warning::Other("the file holds no threads"));
+        }
+        Some(next?.map(|(line, content)| Row { line, content, needs: self.needs }))
     }
 }
 

@@ -12,7 +12,7 @@ const FEW_WORDS: usize = 5;
 /// `spans` are those that the markup gave. Conventions of plain text, such as `>`, add to them.
 pub fn keep(text: Cow<'_, str>, mut spans: Vec<Span>, links: Vec<(usize, String)>, has_comment: bool) -> Plain<'_> {
     spans.retain(|span| match span.role {
-        Role::Bold => text[span.range.end..].trim_start_matches([' ', ':']).bytes().next().is_none_or(|b| b == b'\n'),
+        Role::Bold => ends_line(&text[span.range.end..]),
         // GitHub writes a note or a warning as a quote that starts with `[!NOTE]`.
         Role::Quote => !text[span.range.clone()].trim_ascii_start().starts_with("[!"),
         _ => true,
@@ -33,7 +33,9 @@ pub fn keep(text: Cow<'_, str>, mut spans: Vec<Span>, links: Vec<(usize, String)
         let (before, words, after) = (&text[..span.range.start], &text[span.range.clone()], &text[span.range.end..]);
         let is_the_question = || !own_asks && asks(words);
         match span.role {
-            Role::Heading(_) | Role::Bold => !is_form || (!has_comment && is_the_question() && after.trim().is_empty()),
+            Role::Heading(_) | Role::Bold => {
+                !is_form || (!has_comment && is_the_question() && after.trim_start().is_empty())
+            }
             Role::Quote => is_empty || (is_the_question() && (is_short || leads_in(before))),
             Role::QuotedPost | Role::Signature => is_empty,
             Role::CheckItem => is_empty && !is_form,
@@ -57,6 +59,12 @@ pub fn keep(text: Cow<'_, str>, mut spans: Vec<Span>, links: Vec<(usize, String)
 pub fn asks(text: &str) -> bool {
     let ends_word = |rest: &str| !rest.starts_with(|c: char| c.is_ascii_alphanumeric());
     text.split('?').skip(1).any(ends_word) || (!text.is_ascii() && text.contains(['？', '؟']))
+}
+
+/// Whether no more than a colon and a space come before the next line.
+fn ends_line(rest: &str) -> bool {
+    let rest = rest.strip_prefix(':').unwrap_or(rest);
+    rest.strip_prefix(' ').unwrap_or(rest).bytes().next().is_none_or(|byte| byte == b'\n')
 }
 
 /// Whether the text ends in the middle of a sentence, as "My question is:" does.

@@ -135,6 +135,7 @@ fn a_deletion_that_is_meant_for_an_answer_never_erases_the_thread() {
         json!({"post_id": 4}),
         json!({"answer": {"id": 4}}),
         json!({"details": [{"answer_id": 4}]}),
+        json!({"details": "{\"answerId\": 4}"}),
         json!({"target": {"type": "Answer", "id": 4}}),
         json!({"specversion": "1.0", "subject": "answers/4", "data": {}}),
     ] {
