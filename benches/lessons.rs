@@ -25,7 +25,7 @@ fn main() -> Result<()> {
     let mut learning = Duration::ZERO;
     for question in ThreadsFile::open(Path::new(&path), &bad_lines)?.threads() {
         let question: Question = question?;
-        let evidence = Evidence::of_question(&question, fold.learner().model(), &settings.signals, &mut features);
+        let evidence = Evidence::of_thread(&question, fold.learner().model(), &settings.signals, &mut features);
         let lesson = Lesson {
             thread: question.id.context("a thread has no id")?,
             question: Bag::new(features.first(Bag::MAX_FEATURES)),

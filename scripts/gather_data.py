@@ -24,7 +24,8 @@ LABELLED = ["semeval", "quest", "nfcats", "yahoo", "stackexchange", "reddit"]
 ARCHIVES = ["stackexchange", "reddit", "yahoo"]
 FIELDS = ["id", "title", "body", "body_format", "category", "tags", "label", "answers"]
 ANSWER_FIELDS = ["id", "body", "score", "accepted", "created_at"]
-WRITTEN_DEV_ONE_IN = 10
+# The last rows, since neighbours may tell one story in several languages.
+WRITTEN_DEV_SHARE = 0.08
 
 
 def threads(path: Path) -> Iterator[Thread]:
@@ -83,9 +84,10 @@ def gather(data: Path) -> Gathered:
             if not label or label["label"] != "unintelligible":
                 gathered.add(split, path.stem, thread | {"id": f"{path.stem}:{thread['id']}"}, label)
     for path in sorted((MODELS / "written").glob("*.tsv")):
-        for number, row in enumerate(rows(path), start=1):
+        written = rows(path)
+        for number, row in enumerate(written, start=1):
             post = {"id": f"{path.stem}:{number}", "lang": row["lang"], "title": row["title"], "body": row["body"]}
-            split = "train" if number % WRITTEN_DEV_ONE_IN else "dev"
+            split = "train" if number <= (1 - WRITTEN_DEV_SHARE) * len(written) else "dev"
             gathered.add(split, f"written-{path.stem}", post | {"body_format": "markdown"}, row)
     return gathered
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use tracing::{error, info};
 
-use crate::encoder::review_beside_routing;
 use crate::kafka::{self, Cluster, KafkaLog, Layout};
+use crate::review::{self, Placement, Reviewer};
 use crate::runtime::{Shared, Worker};
 use crate::store::StateFolder;
 use crate::telemetry::Pulse;
@@ -22,7 +22,13 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    pub fn start(shared: Arc<Shared>, cluster: &Cluster, layout: Layout, folder: Arc<StateFolder>) -> Result<Self> {
+    pub fn start(
+        shared: Arc<Shared>,
+        cluster: &Cluster,
+        layout: Layout,
+        folder: Arc<StateFolder>,
+        reviewer: Arc<Reviewer>,
+    ) -> Result<Self> {
         let settings = &shared.settings.daemon;
         let workers = match settings.workers {
             0 => thread::available_parallelism()?.get().div_ceil(2).min(layout.home_count as usize),
@@ -48,7 +54,9 @@ impl Daemon {
             Ok(())
         })?;
         if daemon.shared.settings.encoder.review {
-            daemon.spawn("review", cluster, |cluster, shared, pulse| review_beside_routing(cluster, shared, pulse))?;
+            daemon.spawn("review", cluster, move |cluster, shared, pulse| {
+                review::serve(cluster, shared, &reviewer, pulse, Placement::BesideRouting)
+            })?;
         }
         info!(workers, homes = layout.home_count, "started");
         Ok(daemon)

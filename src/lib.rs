@@ -14,6 +14,8 @@ pub mod json;
 pub mod kafka;
 pub mod learning;
 pub mod model;
+pub mod review;
+pub mod routing;
 pub mod runtime;
 pub mod settings;
 pub mod signals;

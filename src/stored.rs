@@ -11,6 +11,9 @@ use serde::de::DeserializeOwned;
 /// No value of ours comes near this, so a file that claims to is refused.
 const MAX_BYTES: u64 = 512 * 1024 * 1024;
 
+/// Turns the body of one version into that of the next.
+pub type Migration = fn(&[u8]) -> Result<Vec<u8>>;
+
 /// The envelope of large values: a name, a format version, and a checksummed, compressed body.
 pub struct Format {
     /// Opens the bytes, as in `askroute model 1\n`.
@@ -32,12 +35,23 @@ impl Format {
     }
 
     pub fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {
+        self.decode_migrating(bytes, &[])
+    }
+
+    /// Also reads earlier versions. The last of `migrations` leads to the present one.
+    pub fn decode_migrating<T: DeserializeOwned>(&self, bytes: &[u8], migrations: &[Migration]) -> Result<T> {
         let Self { name, version } = self;
         let Some((found, compressed)) = self.split(bytes) else { bail!("this is not an {name}") };
-        ensure!(found == *version, "this {name} has format {found}, and this build reads {version}: upgrade askroute");
+        let first_needed = version.checked_sub(found).and_then(|behind| migrations.len().checked_sub(behind as usize));
+        let Some(first_needed) = first_needed else {
+            bail!("this {name} has format {found}, and this build reads {version}: upgrade askroute");
+        };
         let mut body = Vec::new();
         let damaged = || format!("this {name} is damaged");
         zstd::Decoder::with_buffer(compressed)?.take(MAX_BYTES).read_to_end(&mut body).with_context(damaged)?;
+        for migration in &migrations[first_needed..] {
+            body = migration(&body).with_context(damaged)?;
+        }
         postcard::from_bytes(&body).with_context(damaged)
     }
 
@@ -92,5 +106,18 @@ impl RecordFormat {
         let (found, body) = bytes.split_first().with_context(|| format!("a {name} is empty"))?;
         ensure!(found == version, "a {name} has format {found}, and this build reads {version}: upgrade askroute");
         postcard::from_bytes(body).with_context(|| format!("a {name} is damaged"))
+    }
+
+    /// Also reads the version before the present one, whose layout is `Earlier`.
+    pub fn decode_migrating<T: DeserializeOwned, Earlier: DeserializeOwned + Into<T>>(
+        &self,
+        bytes: &[u8],
+    ) -> Result<T> {
+        let earlier = Self { version: self.version - 1, ..*self };
+        if bytes.first() == Some(&earlier.version) {
+            earlier.decode(bytes).map(Earlier::into)
+        } else {
+            self.decode(bytes)
+        }
     }
 }

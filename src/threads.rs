@@ -45,6 +45,13 @@ pub struct Answer {
     pub created_at: Option<Time>,
 }
 
+impl From<&crate::contract::Work> for Question {
+    fn from(work: &crate::contract::Work) -> Self {
+        let crate::contract::Work { title, body, body_format, category, tags, .. } = work.clone();
+        Self { title, body, body_format, category, tags, ..Self::default() }
+    }
+}
+
 impl<Answers: Default> Thread<Answers> {
     pub fn plain_title(&self) -> Cow<'_, str> {
         Plain::title(&self.title, self.body_format)

@@ -4,7 +4,7 @@ mod command;
 
 use std::process::Command;
 
-use askroute::contract::{Change, Decision, Event, Work, schema};
+use askroute::contract::{Change, Decision, Event, Withdrawal, Work, schema};
 use askroute::intake::decode;
 use command::askroute;
 use serde_json::{Value, json};
@@ -49,6 +49,7 @@ fn the_committed_schemas_are_current() {
         ("event", schema::of_input::<Event>()),
         ("decision", schema::of_output::<Decision>()),
         ("work", schema::of_output::<Work>()),
+        ("withdrawal", schema::of_output::<Withdrawal>()),
     ];
     for (name, schema) in schemas {
         let committed: Value = serde_json::from_str(&read(&format!("{name}.json"))).unwrap();

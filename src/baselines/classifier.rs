@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::Baseline;
 use super::features::Scratch;
 use crate::model::{BASELINE_FORMAT, Evidence, Model};
+use crate::routing::Basis;
 use crate::settings::SignalSettings;
 use crate::stored;
 use crate::threads::Thread;
@@ -23,6 +24,8 @@ pub enum Classifier {
 pub struct Prediction {
     pub question: f64,
     pub thread: f64,
+    /// What decided its route, where it was routed as the daemon would.
+    pub basis: Option<Basis>,
 }
 
 impl From<Baseline> for Classifier {
@@ -61,31 +64,19 @@ impl Classifier {
     }
 
     pub fn predict(&self, threads: &[&Thread], settings: &SignalSettings) -> Vec<Prediction> {
-        self.predict_assessed(threads, &[], settings)
-    }
-
-    /// With another model's probability for each thread, which a baseline ignores.
-    pub fn predict_assessed(
-        &self,
-        threads: &[&Thread],
-        assessments: &[f64],
-        settings: &SignalSettings,
-    ) -> Vec<Prediction> {
-        let predict = |scratch: &mut Scratch, (index, &thread): (usize, &&Thread)| match self {
+        let predict = |scratch: &mut Scratch, &thread: &&Thread| match self {
             Self::Model(model) => {
-                let question = Evidence::of_question(thread, model, settings, &mut scratch.engine);
                 let whole = Evidence::of_thread(thread, model, settings, &mut scratch.engine);
-                let assessment = assessments.get(index).map(|&p_subjective| p_subjective as f32);
-                let judge = |evidence| model.judge(&Evidence { assessment, ..evidence }, settings).p_subjective;
-                Prediction { question: judge(question), thread: judge(whole) }
+                let judge = |evidence| model.judge(&evidence, settings).p_subjective;
+                Prediction { question: judge(whole.question_alone()), thread: judge(whole), basis: None }
             }
             Self::Baseline(baseline, _) => {
                 let whole = baseline.p_subjective(thread, scratch);
                 let unanswered = || Thread { answers: Vec::new(), ..thread.clone() };
                 let question = baseline.reads_answers().then(|| baseline.p_subjective(&unanswered(), scratch));
-                Prediction { question: question.unwrap_or(whole), thread: whole }
+                Prediction { question: question.unwrap_or(whole), thread: whole, basis: None }
             }
         };
-        threads.par_iter().enumerate().map_init(Scratch::default, predict).collect()
+        threads.par_iter().map_init(Scratch::default, predict).collect()
     }
 }

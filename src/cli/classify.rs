@@ -1,23 +1,28 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use super::Context;
 use crate::baselines::features::Scratch;
 use crate::baselines::{Baseline, Classifier};
-use crate::contract::{Id, Orientation, Route};
-use crate::encoder::Encoder;
+use crate::contract::{Id, Orientation, Reason, Route};
 use crate::intake::{Answers, Needs, ThreadsFile};
-use crate::model::{Evidence, Explanation, Model};
+use crate::kafka::{Cluster, LessonLog};
+use crate::model::{Explanation, Model};
+use crate::review::{Consulted, Reviewer, Scope};
+use crate::routing::{Grounds, Post};
+use crate::runtime::Fold;
 use crate::text::Features;
 use crate::threads::{Question, Thread};
 
 /// The encoder works best on many questions at once.
 const BATCH: usize = 256;
 
-/// Classify each thread of a file, and print one line of JSON for each
+/// Route each thread of a file as the daemon would, and print one line of JSON for each
+///
+/// With --brokers it uses that cluster's live model.
 #[derive(clap::Args)]
 pub struct Args {
     /// Threads as JSON Lines, CSV or TSV, compressed or not; - is standard input
@@ -34,86 +39,126 @@ pub struct Args {
     /// How many words and pairs of words an explanation lists
     #[arg(long, value_name = "N", requires = "explain", default_value_t = Explanation::WORDS)]
     words: usize,
-    /// Get the encoder's opinion of every question: more accurate, and much slower
-    #[arg(long)]
-    encoder: bool,
+    #[command(flatten)]
+    tiers: super::Tiers,
 }
 
 #[derive(Serialize)]
-struct Line {
+struct Line<'a> {
     id: Option<Id>,
     orientation: Orientation,
     p_subjective: f64,
     route: Route,
+    reason: Reason,
+    model: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    second_opinion: Option<Consulted>,
     #[serde(skip_serializing_if = "Option::is_none")]
     explanation: Option<Explanation>,
 }
 
 impl Args {
     pub(super) fn run(self, context: &Context) -> Result<()> {
+        if context.brokers_given && self.model.is_none() {
+            let cluster = Cluster::connect(&context.settings)?;
+            let fold = LessonLog::new(&cluster)?.load(|| bail!(super::NO_LIVE_MODEL))?.into_inner();
+            return self.by_model(fold.scorer().model, fold.scorer().name, context);
+        }
         match Classifier::load(self.model.as_deref().or(context.settings.model.path()))? {
-            Classifier::Model(model) => self.by_model(&model, context),
+            Classifier::Model(model) => self.by_model(&model, &Fold::first_name(&model)?, context),
             Classifier::Baseline(baseline, _) => self.by_baseline(&baseline, context),
         }
     }
 
-    fn by_model(&self, model: &Model, context: &Context) -> Result<()> {
-        let (signals, mut features) = (&context.settings.signals, Features::default());
+    fn by_model(&self, model: &Model, name: &str, context: &Context) -> Result<()> {
+        let (settings, mut features) = (&context.settings, Features::default());
         if !self.with_answers && !self.explain {
-            return self.print(context, |question: &mut Question, assessment| {
-                let evidence =
-                    Evidence { assessment, ..Evidence::of_question(question, model, signals, &mut features) };
-                (model.judge(&evidence, signals).p_subjective, None)
-            });
+            let read = |question: &mut Question| {
+                Grounds::of_question(Post::from(&*question).read(model, settings, &mut features))
+            };
+            return self.route((model, name), context, read, |_, _| None);
         }
-        self.print(context, |thread: &mut Thread, assessment| {
+        let read = |thread: &mut Thread| {
             thread.answers.retain(|_| self.with_answers);
-            let evidence = Evidence { assessment, ..Evidence::of_thread(thread, model, signals, &mut features) };
-            let explanation = self.explain.then(|| model.explain(thread, &evidence, signals, self.words));
-            (model.judge(&evidence, signals).p_subjective, explanation)
-        })
+            Grounds::of_thread(thread, model, settings, &mut features)
+        };
+        let explain = |thread: &Thread, grounds: &Grounds| {
+            self.explain.then(|| grounds.explain(thread, model, settings, self.words))
+        };
+        self.route((model, name), context, read, explain)
     }
 
-    fn by_baseline(&self, baseline: &Baseline, context: &Context) -> Result<()> {
+    fn route<A: Answers + Sync>(
+        &self,
+        (model, name): (&Model, &str),
+        Context { settings, bad_lines, .. }: &Context,
+        mut read: impl FnMut(&mut Thread<A>) -> Grounds,
+        explain: impl Fn(&Thread<A>, &Grounds) -> Option<Explanation>,
+    ) -> Result<()> {
+        let (mut threads, mut out) = (ThreadsFile::open(&self.file, bad_lines)?.needing(Needs::default()).threads(), super::stdout());
+        let mut print = |thread: Thread<A>, grounds: &Grounds, second_opinion| {
+            let (ruling, explanation) = (grounds.judge(model, settings), explain(&thread, grounds));
+            let line = Line {
+                id: thread.id,
+                orientation: Orientation::of(ruling.p_subjective),
+                p_subjective: ruling.p_subjective,
+                route: ruling.route(settings.routing.threshold),
+                reason: ruling.basis.reason(),
+                model: name,
+                second_opinion,
+                explanation,
+            };
+            crate::json::write_line(&mut out, &line)
+        };
+        let (scope, reviewer) = (self.tiers.scope(settings), Reviewer::new(&settings.encoder));
+        let ended = match scope {
+            Scope::Nothing => threads.try_for_each(|thread| {
+                let mut thread = thread?;
+                let grounds = read(&mut thread);
+                Ok(print(thread, &grounds, None)?)
+            }),
+            _ => loop {
+                let mut batch = Vec::new();
+                let ended = threads.by_ref().take(BATCH).try_for_each(|thread| thread.map(|thread| batch.push(thread)));
+                let (mut grounds, is_last) = (Vec::from_iter(batch.iter_mut().map(&mut read)), batch.len() < BATCH);
+                let consulted = reviewer.consult(scope, &Vec::from_iter(&batch), &mut grounds, (model, settings))?;
+                for ((thread, grounds), consulted) in batch.into_iter().zip(&grounds).zip(consulted) {
+                    print(thread, grounds, consulted)?;
+                }
+                if is_last {
+                    break ended;
+                }
+            },
+        };
+        // A file that breaks off still gives every thread before the break.
+        out.flush()?;
+        ended
+    }
+
+    fn by_baseline(&self, baseline: &Baseline, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
         ensure!(
-            !self.encoder && !self.explain,
+            !self.tiers.encoder && !self.explain,
             "--encoder and --explain need a model that the daemon can run, and this is a baseline"
         );
         ensure!(self.with_answers || baseline.reads_question(), "this model reads only answers: add --with-answers");
-        let mut scratch = Scratch::default();
-        self.print(context, |thread: &mut Thread, _| {
+        let (mut scratch, mut out) = (Scratch::default(), super::stdout());
+        let ended = ThreadsFile::open(&self.file, bad_lines)?.needing(Needs::default()).threads().try_for_each(|thread| {
+            let mut thread: Thread = thread?;
             thread.answers.retain(|_| self.with_answers);
-            (baseline.p_subjective(thread, &mut scratch), None)
-        })
-    }
-
-    /// `judge` takes a thread and any assessment of it, and gives the probability of subjective.
-    fn print<A: Answers + Sync>(
-        &self,
-        Context { settings, bad_lines, .. }: &Context,
-        mut judge: impl FnMut(&mut Thread<A>, Option<f32>) -> (f64, Option<Explanation>),
-    ) -> Result<()> {
-        let mut threads = ThreadsFile::open(&self.file, bad_lines)?.needing(Needs::default()).threads();
-        let encoder = self.encoder.then(|| Encoder::load(&settings.encoder)).transpose()?;
-        let (mut batch, mut out) = (Vec::new(), super::stdout());
-        let size = if self.encoder { BATCH } else { 1 };
-        loop {
-            batch.clear();
-            let read = threads.by_ref().take(size).try_for_each(|thread| thread.map(|thread| batch.push(thread)));
-            let assess = |encoder: &Encoder| encoder.assess(&Vec::from_iter(batch.iter().map(|thread| (thread, true))));
-            let assessments = encoder.as_ref().map(assess).transpose()?;
-            for (index, thread) in batch.iter_mut().enumerate() {
-                let (p_subjective, explanation) =
-                    judge(thread, assessments.as_ref().and_then(|all| Some(all[index]?.p_subjective)));
-                let route = Route::at(p_subjective, settings.routing.threshold);
-                let (id, orientation) = (thread.id.take(), Orientation::of(p_subjective));
-                crate::json::write_line(&mut out, &Line { id, orientation, p_subjective, route, explanation })?;
-            }
-            // A file that breaks off still gives every thread before the break.
-            if batch.len() < size {
-                out.flush()?;
-                return read;
-            }
-        }
+            let p_subjective = baseline.p_subjective(&thread, &mut scratch);
+            let line = Line {
+                id: thread.id,
+                orientation: Orientation::of(p_subjective),
+                p_subjective,
+                route: Route::at(p_subjective, settings.routing.threshold),
+                reason: Reason::Model,
+                model: "baseline",
+                second_opinion: None,
+                explanation: None,
+            };
+            Ok(crate::json::write_line(&mut out, &line)?)
+        });
+        out.flush()?;
+        ended
     }
 }

@@ -9,6 +9,7 @@ use crate::contract::{Change, Event};
 use crate::daemon::Daemon;
 use crate::intake::{Decoded, decode};
 use crate::kafka::{Cluster, InProcessBroker, Publisher, Read, Reader};
+use crate::review::Reviewer;
 use crate::runtime::Shared;
 use crate::settings::Settings;
 use crate::store::StateFolder;
@@ -17,7 +18,7 @@ use crate::store::StateFolder;
 const SCRIPT: &str = include_str!("demo.txt");
 
 /// A step of 0 shows every change.
-const SETTINGS: &str = "routing.step = 0.0\ndaemon.workers = 1";
+const SETTINGS: &str = "routing.step = 0.0\ndaemon.workers = 1\nencoder.review = false";
 
 /// Watch the daemon route sample threads and learn from them, on an in-process broker
 #[derive(clap::Args)]
@@ -31,7 +32,8 @@ impl Args {
         let cluster = Cluster::new(&settings)?;
         let layout = broker.create(&cluster.topics)?;
         let shared = Arc::new(Shared::new(settings));
-        let daemon = Daemon::start(shared.clone(), &cluster, layout, StateFolder::open(state.path())?)?;
+        let reviewer = Arc::new(Reviewer::confined(&shared.settings.encoder)?);
+        let daemon = Daemon::start(shared.clone(), &cluster, layout, StateFolder::open(state.path())?, reviewer)?;
         let (decisions, _) = Reader::from_beginning(&cluster, &cluster.topics.decisions)?;
         let played = Demo { shared: &shared, publisher: Publisher::new(&cluster)?, decisions }.play();
         shared.stop();

@@ -8,12 +8,10 @@ use serde::Serialize;
 use super::{Cli, Context};
 use crate::baselines::features::Unit;
 use crate::baselines::{Classifier, MethodOptions};
-use crate::encoder::Encoder;
 use crate::evaluation::document::Document;
-use crate::evaluation::{Report, Run, Sample, Stage};
-use crate::model::Model;
-use crate::settings::{EncoderSettings, Settings};
-use crate::telemetry::progress;
+use crate::evaluation::{Report, Run, Sample, Stage, predict_routes};
+use crate::runtime::Fold;
+use crate::settings::Settings;
 use crate::training::{Labels, Options};
 
 /// The shares of the training threads in a learning curve, before the whole.
@@ -32,9 +30,8 @@ pub struct Args {
     /// Use the answers and social signals too
     #[arg(long)]
     with_answers: bool,
-    /// Get the encoder's opinion of every question, as `classify --encoder` does
-    #[arg(long, conflicts_with_all = ["method", "training"])]
-    encoder: bool,
+    #[command(flatten)]
+    tiers: super::Tiers,
     /// Cross-validate a method: train on all folds but one, and score that one
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u16).range(2..=100), group = "training")]
     folds: Option<u16>,
@@ -87,8 +84,6 @@ struct Rival {
 enum Subject<'a> {
     /// Nothing stands for the built-in model.
     Stored(Option<&'a Path>),
-    /// The same, with the encoder's opinion.
-    Assessed(Option<&'a Path>),
     Trained(&'a MethodOptions),
 }
 
@@ -96,9 +91,12 @@ impl Args {
     pub(super) fn run(self, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
         let subject = match self.trains() {
             true => Subject::Trained(&self.method),
-            false if self.encoder => Subject::Assessed(self.model.as_deref().or(settings.model.path())),
             false => Subject::Stored(self.model.as_deref().or(settings.model.path())),
         };
+        ensure!(
+            !(self.tiers.encoder && self.trains()),
+            "--encoder scores a stored model: leave out --folds and --train"
+        );
         self.check(&self.method)?;
         let rival = self.against.as_ref().map(|rival| {
             self.check(&rival.method)?;
@@ -115,7 +113,7 @@ impl Args {
             self.predict(
                 subject,
                 &sample,
-                &settings.encoder,
+                settings,
                 &Options { signals: settings.signals.clone(), labels: labels.clone() },
                 share,
             )
@@ -132,7 +130,7 @@ impl Args {
         }
         let report = Report::new(&sample, &main, rival.transpose()?.as_ref(), &curve, settings);
         if let Some(path) = &self.predictions {
-            crate::stored::write_file(path, &main.json_lines(&sample)?)?;
+            crate::stored::write_file(path, &main.json_lines(&sample, settings.routing.threshold)?)?;
         }
         self.output.write(&report.document(), &report)
     }
@@ -150,29 +148,26 @@ impl Args {
         &self,
         subject: Subject,
         sample: &Sample,
-        encoder: &EncoderSettings,
+        settings: &Settings,
         options: &Options,
         share: f64,
     ) -> Result<Run> {
         let (name, reads_answers, predictions) = match subject {
             Subject::Stored(path) => {
-                let classifier = Classifier::load(path)?;
                 let name = path.map_or("the built-in model".into(), |path| path.display().to_string());
-                let reads_answers =
-                    matches!(&classifier, Classifier::Baseline(baseline, _) if baseline.reads_answers());
-                (name, reads_answers, classifier.predict(&sample.threads(), &options.signals))
-            }
-            Subject::Assessed(path) => {
-                let (classifier, threads) = (Classifier::from(Model::load(path)?), sample.threads());
-                let encoder = Encoder::load(encoder)?;
-                let bar = progress("Encoding", Some(threads.len() as u64));
-                let mut assessments = Vec::new();
-                for batch in threads.chunks(256) {
-                    let opinions = encoder.assess(&Vec::from_iter(batch.iter().map(|&thread| (thread, true))))?;
-                    assessments.extend(opinions.iter().map(|opinion| opinion.map_or(0.5, |it| it.p_subjective.into())));
-                    bar.inc(batch.len() as u64);
+                match &Classifier::load(path)? {
+                    Classifier::Model(model) => {
+                        let scope = self.tiers.scope(settings);
+                        let (predictions, reviewed) = predict_routes(model, &sample.threads(), scope, settings)?;
+                        let name = format!("{name} ({})", Fold::first_name(model)?);
+                        let name = if reviewed == 0 { name } else { format!("{name} with {reviewed} second opinions") };
+                        (name, false, predictions)
+                    }
+                    classifier @ Classifier::Baseline(baseline, _) => {
+                        ensure!(!self.tiers.encoder, "--encoder needs a model that the daemon can run");
+                        (name, baseline.reads_answers(), classifier.predict(&sample.threads(), &options.signals))
+                    }
                 }
-                ("the encoder".into(), false, classifier.predict_assessed(&threads, &assessments, &options.signals))
             }
             Subject::Trained(method) => {
                 let predictions = sample.cross_validate(share, |training, held_out| {

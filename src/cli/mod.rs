@@ -23,6 +23,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::intake::{BadLines, SomeLinesRefused};
+use crate::review::Scope;
 use crate::settings::Settings;
 
 const AFTER_HELP: &str = "\
@@ -64,6 +65,25 @@ enum Command {
     Evaluate(Box<evaluate::Args>),
     Reproduce(reproduce::Args),
 }
+
+/// Which models a command asks. By default the fast one, and the encoder where that is uncertain, as in the daemon.
+#[derive(clap::Args)]
+struct Tiers {
+    /// Leave the second opinion out: less accurate, and far faster
+    #[arg(long, conflicts_with = "encoder")]
+    fast: bool,
+    /// Get the encoder's opinion of every question, not only of the uncertain ones
+    #[arg(long)]
+    encoder: bool,
+}
+
+impl Tiers {
+    fn scope(&self, settings: &Settings) -> Scope {
+        Scope::of(self.fast, self.encoder, settings)
+    }
+}
+
+const NO_LIVE_MODEL: &str = "the cluster has no model yet: start `askroute run` first";
 
 /// What every command gets.
 struct Context {

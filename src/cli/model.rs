@@ -51,7 +51,7 @@ impl Args {
         let (cluster, mut out) = (Cluster::connect(settings)?, super::stdout());
         cluster.check_topics().context("has `askroute run` been started on this cluster?")?;
         let log = LessonLog::new(&cluster)?;
-        let fold = log.load(|| bail!("the cluster has no model yet: start `askroute run` first"))?;
+        let fold = log.load(|| bail!(super::NO_LIVE_MODEL))?;
         let version = fold.read().version();
         let keep_present = || Snapshots::write(&cluster, &fold.read(), Reason::Checkpoint, version);
         let replace = |with: Fold, reason| keep_present().and_then(|_| log.adopt(&with, reason, version));

@@ -8,8 +8,11 @@ use crate::contract::MAX_EVENT_BYTES;
 use crate::engine::Outcome;
 use crate::intake::{Decoded, Input, decode_warning};
 use crate::json::write_line;
-use crate::model::Model;
+use crate::model::{Model, Screen};
+use crate::review::{Reviewer, Scope};
 use crate::runtime::Replay;
+use crate::text::Features;
+use crate::threads::Question;
 
 /// Run a file of events through the engine, learning as it goes, and print the decisions
 #[derive(clap::Args)]
@@ -22,11 +25,22 @@ pub struct Args {
     /// Write the model, with all that it has learned, at the end
     #[arg(long, value_name = "FILE")]
     save_model: Option<PathBuf>,
+    /// Leave the second opinion out: less accurate, and far faster
+    #[arg(long)]
+    fast: bool,
 }
 
 impl Args {
     pub(super) fn run(self, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
         let mut replay = Replay::new(Model::load(self.model.as_deref().or(settings.model.path()))?, settings)?;
+        if Scope::of(self.fast, false, settings) == Scope::Uncertain {
+            let (reviewer, mut features) = (Reviewer::new(&settings.encoder), Features::default());
+            replay = replay.with_review(Box::new(move |work| {
+                let question = Question::from(work);
+                let is_english = Screen::built_in().finds_english(&question, &mut features);
+                Ok(reviewer.assess_waiting(&[(&question, is_english)])?.pop().flatten())
+            }));
+        }
         let (mut input, mut out) = (Input::open(&self.file, bad_lines)?, super::stdout());
         let printed = Self::replay(&mut replay, &mut input, &mut out);
         let Some(path) = self.save_model else { return printed };

@@ -6,6 +6,7 @@ use tracing::info;
 
 use super::Context;
 use crate::kafka::Cluster;
+use crate::review::{self, Placement, Reviewer};
 use crate::runtime::Shared;
 
 /// Give the encoder's second opinion on the questions that the daemon is unsure of
@@ -24,8 +25,9 @@ impl Args {
 
         let cluster = Cluster::connect(&shared.settings)?;
         if shared.settings.topics.create {
-            cluster.create_topics([&cluster.topics.review, &cluster.topics.inputs[0]])?;
+            cluster.create_topics([&cluster.topics.review, &cluster.topics.review_history, &cluster.topics.forward])?;
         }
-        crate::encoder::review(&cluster, &shared, &pulse).inspect(|()| info!("stopped"))
+        let reviewer = Arc::new(Reviewer::confined(&shared.settings.encoder)?);
+        review::serve(&cluster, &shared, &reviewer, &pulse, Placement::Alone).inspect(|()| info!("stopped"))
     }
 }

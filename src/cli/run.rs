@@ -12,6 +12,7 @@ use super::Context;
 use crate::daemon::Daemon;
 use crate::kafka::Cluster;
 use crate::model::Model;
+use crate::review::Reviewer;
 use crate::runtime::Shared;
 use crate::store::StateFolder;
 
@@ -37,13 +38,14 @@ impl Args {
         let folder = StateFolder::open(&settings.daemon.state_dir)?;
         let shared = Arc::new(Shared::new(settings));
         let starting = shared.health.watch("start");
-        serve(&shared, Some(shared.settings.daemon.listen), crate::http::router(shared.clone()))?;
+        let reviewer = Arc::new(Reviewer::confined(&shared.settings.encoder)?);
+        serve(&shared, Some(shared.settings.daemon.listen), crate::http::router(shared.clone(), reviewer.clone()))?;
 
         let cluster = Cluster::connect(&shared.settings)?;
         if shared.settings.topics.create {
             cluster.create_topics(cluster.topics.all())?;
         }
-        let daemon = Daemon::start(shared.clone(), &cluster, cluster.check_topics()?, folder)?;
+        let daemon = Daemon::start(shared.clone(), &cluster, cluster.check_topics()?, folder, reviewer)?;
         shared.health.unwatch(&starting);
         daemon.wait().inspect(|()| info!("stopped"))
     }

@@ -2,7 +2,7 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use crate::contract::{Decision, Event, Work, schema};
+use crate::contract::{Decision, Event, Withdrawal, Work, schema};
 
 /// Print the JSON Schema of a kind of record
 #[derive(clap::Args)]
@@ -18,6 +18,8 @@ enum Record {
     Decision,
     /// What the route and review topics hold
     Work,
+    /// What the withdrawn topic holds
+    Withdrawal,
 }
 
 impl Args {
@@ -26,6 +28,7 @@ impl Args {
             Record::Event => schema::of_input::<Event>(),
             Record::Decision => schema::of_output::<Decision>(),
             Record::Work => schema::of_output::<Work>(),
+            Record::Withdrawal => schema::of_output::<Withdrawal>(),
         };
         Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&schema)?)?)
     }

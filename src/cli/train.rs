@@ -37,6 +37,9 @@ pub struct Args {
     /// Write a model that knows nothing, and so learns online from signals and labels alone
     #[arg(long, conflicts_with_all = ["files", "labels", "encoder", "method"])]
     blank: bool,
+    /// Train the screen that is built into the binary, with these files as the posts in other languages
+    #[arg(long, value_name = "FILE", num_args = 1.., hide = true)]
+    screen_against: Vec<PathBuf>,
     #[command(flatten)]
     method: MethodOptions,
 }
@@ -52,6 +55,10 @@ impl Args {
     }
 
     fn train(self, labels: Labels, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
+        if !self.screen_against.is_empty() {
+            let [english, foreign] = [&self.files, &self.screen_against].map(|files| read_threads(files, bad_lines));
+            return stored::write_file(&self.output, &training::fit_screen(&english?, &foreign?, &labels)?.to_bytes()?);
+        }
         if self.encoder {
             let threads = read_threads(&self.files, bad_lines)?;
             let examples = Vec::from_iter(threads.iter().filter_map(|thread| Some((thread, labels.target(thread)?))));

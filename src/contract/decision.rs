@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BodyFormat, Id, Orientation, Signal, Signals, Time};
+use super::{BodyFormat, Id, Metadata, Orientation, Signal, Signals, Time};
 
 /// One revision of where a question should go, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -17,9 +17,10 @@ pub struct Decision {
     /// Calibrated: of the questions given 0.8, about 80% are subjective.
     pub p_subjective: f64,
     pub route: Route,
+    pub reason: Reason,
     /// The route of the revision before this one.
     pub previous_route: Option<Route>,
-    /// Whether the probability is close to the threshold.
+    /// Whether a second opinion could well change the route.
     pub uncertain: bool,
     pub views: Views,
     /// What the social signals say. Those that abstain are left out.
@@ -83,6 +84,25 @@ impl Route {
     }
 }
 
+/// Why a question has its route.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr, strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Reason {
+    /// Its probability of being subjective.
+    Model,
+    /// A person's label.
+    Label,
+    /// A routing rule.
+    Rule,
+    /// The post asks nothing, and goes to users.
+    NoQuestion,
+    /// No model at hand can read it, so it goes to users.
+    Unreadable,
+}
+
 /// The probability of subjective by each view alone. A view with nothing to go on is left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Views {
@@ -106,4 +126,40 @@ pub struct Work {
     pub body_format: BodyFormat,
     pub category: String,
     pub tags: Vec<String>,
+    #[serde(skip_serializing_if = "Metadata::is_empty")]
+    pub metadata: Metadata,
+}
+
+/// Says that a route record no longer stands. It holds no text.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Withdrawal {
+    #[schemars(with = "String")]
+    pub question_id: Id,
+    /// The route that got the record.
+    pub route: Route,
+    /// The record's revision. Work of a later one still stands.
+    pub revision: u32,
+    pub cause: WithdrawalCause,
+    #[schemars(with = "String")]
+    pub occurred_at: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WithdrawalCause {
+    /// The other route gets the question.
+    Rerouted,
+    /// A new record follows, with the new wording.
+    Reworded,
+    Deleted,
+}
+
+/// How an uncertain question's wait for its second opinion ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum Wait {
+    Answered,
+    TimedOut,
+    /// It was routed at once, because no opinion has come in time lately.
+    Skipped,
 }

@@ -8,7 +8,7 @@ mod refusal;
 pub mod schema;
 mod time;
 
-pub use decision::{Decision, Route, Stage, Views, Work};
+pub use decision::{Decision, Reason, Route, Stage, Views, Wait, Withdrawal, WithdrawalCause, Work};
 pub use event::{
     AnswerChange, Assessment, BodyFormat, Change, Deletion, Event, Judgement, Labelling, MAX_SOURCE_BYTES, MAX_SOURCES,
     MAX_TAG_BYTES, MAX_TAGS, QuestionChange, Resolution,

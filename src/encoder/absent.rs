@@ -1,16 +1,9 @@
 //! Stands in for the encoder in a build without it, so that asking for it gets a clear answer.
 
-#[path = "opinion.rs"]
-mod opinion;
-
-pub use opinion::Opinion;
-
 use anyhow::{Result, bail};
 
-use crate::kafka::Cluster;
-use crate::runtime::Shared;
+use crate::model::Opinion;
 use crate::settings::EncoderSettings;
-use crate::telemetry::Pulse;
 use crate::threads::Thread;
 
 const ABSENT: &str = "this askroute was built without the `encoder` feature";
@@ -33,12 +26,6 @@ impl Encoder {
     pub fn assess<A: Default>(&self, _: &[(&Thread<A>, bool)]) -> Result<Vec<Option<Opinion>>> {
         match *self {}
     }
-}
-
-pub use review as review_beside_routing;
-
-pub fn review(_: &Cluster, _: &Shared, _: &Pulse) -> Result<()> {
-    bail!(ABSENT)
 }
 
 pub fn train(_: &[(&Thread, f32)], _: &EncoderSettings) -> Result<Vec<u8>> {

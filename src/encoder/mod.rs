@@ -7,15 +7,12 @@ mod excerpt;
 mod hub;
 mod matrix;
 mod network;
-mod opinion;
 mod ops;
-mod review;
 mod training;
 mod wordpiece;
 
+pub use crate::model::Opinion;
 pub use base::{Base, Embedding};
-pub use opinion::Opinion;
-pub use review::{review, review_beside_routing};
 pub use training::train;
 
 use std::sync::OnceLock;

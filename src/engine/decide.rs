@@ -1,106 +1,114 @@
-//! When a change deserves a new revision, and who must act on it.
+//! When a change deserves a new revision.
 
 use anyhow::Result;
 
 use super::merge::Edit;
-use super::parts::{Life, Part, Phase, Published, Question, Summary};
+use super::state::{Life, Phase, Published};
 use super::teach::Gist;
 use super::{Engine, Output, Thread};
-use crate::contract::{Decision, Orientation, Route, Stage, Time, Work};
-use crate::model::{Evidence, Verdict};
+use crate::contract::{Decision, Orientation, Reason, Route, Stage, Time};
+use crate::routing::{Grounds, Ruling};
 
 /// How a thread stood before a change.
 #[derive(Default)]
 pub(super) struct Standing {
     /// Kept only once it has settled.
-    settled_evidence: Option<Evidence>,
+    settled_grounds: Option<Grounds>,
     gist: Option<Gist>,
 }
 
 impl Engine<'_> {
     pub(super) fn standing(&self, thread: &Thread) -> Standing {
-        let settled_evidence = (thread.summary.phase() == Phase::Settled).then(|| thread.evidence()).flatten();
-        Standing { settled_evidence, gist: self.gist(thread) }
+        let settled_grounds = thread.summary.is_settled().then(|| thread.grounds()).flatten();
+        Standing { settled_grounds, gist: self.gist(thread) }
     }
 
     /// Publishes whatever follows from a change.
     pub(super) fn conclude(&mut self, thread: &mut Thread, before: Standing, edit: Edit, at: Time) -> Result<()> {
         if thread.summary.life == Life::Deleted {
-            self.erase(thread)?;
+            self.erase(thread, at)?;
         } else {
             let gist = self.gist(thread);
             thread.notes.is_stale |= gist != before.gist || (edit.rewrote_text && gist.is_some());
         }
-        let Some(decision) = self.revise(thread, &before, edit.reworded, at) else { return Ok(()) };
-        let summary = &mut thread.summary;
-        let (needs_routing, needs_review) = summary.needs(decision.route, decision.uncertain, edit.reworded);
-        self.outputs.push(Output::Decision(decision.clone()));
-        if needs_routing || needs_review {
-            summary.paged = Some(decision.route);
-            let question = edit.question.map_or_else(|| self.parts.load(&thread.id, Part::Question), Ok)?;
-            let work = Box::new(work(decision, &question));
-            self.outputs.extend(needs_review.then(|| Output::Review(work.clone())));
-            self.outputs.extend(needs_routing.then_some(Output::Route(work)));
+        // The opinion that a question was waiting for sets its route afresh, as if it had been there from the start.
+        let leans = !(edit.answered_review && thread.summary.sent.is_none());
+        let Some((decision, ruling)) = self.next_decision(thread, leans, at) else { return Ok(()) };
+        let plan = self.plan(thread, &decision, &edit);
+        if plan.has_work() || self.is_news(thread, &decision, &before) {
+            self.publish(thread, &decision, &ruling);
         }
-        Ok(())
+        self.carry_out(thread, plan, decision, edit.question)
     }
 
-    fn revise(&self, thread: &mut Thread, before: &Standing, reworded: bool, at: Time) -> Option<Decision> {
-        let routing = &self.settings.routing;
-        let last = thread.summary.published;
-        let evidence = thread.evidence();
-        let verdict = match evidence {
-            Some(_) if last.is_none() && !thread.summary.asked?.has_text => return None,
-            Some(evidence) => self.judge(&evidence),
-            None => Verdict { p_subjective: last?.model_p, views: Default::default(), signals: Default::default() },
-        };
-        let stage = stage(thread, evidence.as_ref());
-        let (p_subjective, route) = match (stage, thread.label(), last) {
-            (Stage::Deleted, _, Some(last)) => (last.p_subjective, last.route),
-            (_, Some(Orientation::Subjective), _) => (1.0, Route::Users),
-            (_, Some(Orientation::Objective), _) => (0.0, Route::FactualQa),
-            _ => (verdict.p_subjective, Route::at(verdict.p_subjective, self.threshold(stage, last))),
-        };
-        let uncertain = stage != Stage::Labelled && (p_subjective - routing.threshold).abs() < routing.uncertain_band;
-        let has_work = thread.summary.needs(route, uncertain, reworded) != (false, false);
-        if let Some(last) = last.filter(|last| !has_work && (last.stage, last.route) == (stage, route)) {
-            let moved = (p_subjective - last.p_subjective).abs();
-            // A settled thread follows its evidence exactly, so its last word does not depend on the order of arrival.
-            let corrects = || {
-                let earlier = before.settled_evidence.filter(|earlier| Some(*earlier) != evidence);
-                earlier.is_some_and(|earlier| self.judge(&earlier).p_subjective != p_subjective)
-            };
-            if moved == 0.0 || (moved < routing.step && !corrects()) {
-                return None;
-            }
+    /// What the next revision would say. Nothing before the question has text, or after a deletion until it has again.
+    pub(super) fn next_decision(&self, thread: &Thread, leans: bool, at: Time) -> Option<(Decision, Ruling)> {
+        let (last, grounds) = (thread.summary.published, thread.grounds());
+        let has_text = thread.summary.asked.is_some_and(|asked| asked.has_text);
+        if !has_text && last.is_none_or(|last| last.stage == Stage::Deleted) {
+            return None;
         }
-        let revision = last.map_or(1, |last| last.revision + 1);
-        let (model_p, first_p) = (verdict.p_subjective, last.map_or(verdict.p_subjective as f32, |last| last.first_p));
-        thread.summary.published = Some(Published { revision, stage, route, p_subjective, model_p, first_p });
-        Some(Decision {
+        let ruling = match grounds {
+            Some(grounds) => self.judge(&grounds),
+            None => last?.ruling(),
+        };
+        let stage = stage(thread, grounds.as_ref());
+        let (p_subjective, route, reason) = match (stage, thread.label(), last) {
+            (Stage::Deleted, _, Some(last)) => (last.p_subjective, last.route, last.reason),
+            (_, Some(Orientation::Subjective), _) => (1.0, Route::Users, Reason::Label),
+            (_, Some(Orientation::Objective), _) => (0.0, Route::FactualQa, Reason::Label),
+            _ => {
+                let route = ruling.route(self.threshold(stage, last.filter(|_| leans)));
+                (ruling.p_subjective, route, ruling.basis.reason())
+            }
+        };
+        let decision = Decision {
             question_id: thread.id.clone(),
-            revision,
+            revision: last.map_or(1, |last| last.revision + 1),
             stage,
             orientation: Orientation::of(p_subjective),
             p_subjective,
             route,
+            reason,
             previous_route: last.map(|last| last.route),
-            uncertain,
-            views: verdict.views,
-            signals: verdict.signals,
+            uncertain: stage != Stage::Labelled && ruling.uncertain,
+            views: ruling.views,
+            signals: ruling.signals,
             model: self.scorer.name.into(),
             occurred_at: at,
-        })
+        };
+        Some((decision, ruling))
     }
 
-    pub(super) fn judge(&self, evidence: &Evidence) -> Verdict {
-        self.scorer.model.judge(evidence, &self.settings.signals)
+    fn is_news(&self, thread: &Thread, next: &Decision, before: &Standing) -> bool {
+        let Some(last) = thread.summary.published.filter(|last| last.has_outcome_of(next)) else { return true };
+        let moved = (next.p_subjective - last.p_subjective).abs();
+        // A settled thread follows its evidence exactly, so its last word does not depend on the order of arrival.
+        let corrects = || {
+            let earlier = before.settled_grounds.filter(|earlier| Some(*earlier) != thread.grounds());
+            earlier.is_some_and(|earlier| self.judge(&earlier).p_subjective != next.p_subjective)
+        };
+        moved > 0.0 && (moved >= self.settings.routing.step || corrects())
+    }
+
+    pub(super) fn publish(&mut self, thread: &mut Thread, decision: &Decision, ruling: &Ruling) {
+        let &Decision { revision, stage, route, reason, p_subjective, .. } = decision;
+        let (summary, model_p, basis) = (&mut thread.summary, ruling.p_subjective, ruling.basis);
+        // The first route is the one that people act on, which for a held question is not that of revision 1.
+        let first_p = summary.published.filter(|_| summary.held.is_none()).map_or(model_p as f32, |last| last.first_p);
+        summary.published = Some(Published { revision, stage, route, reason, p_subjective, model_p, basis, first_p });
+        summary.held.iter_mut().for_each(|hold| hold.follow(decision));
+        self.outputs.push(Output::Decision(decision.clone()));
+    }
+
+    pub(super) fn judge(&self, grounds: &Grounds) -> Ruling {
+        grounds.judge(self.scorer.model, self.settings)
     }
 
     /// While a thread is open, the threshold leans towards the route that the model last gave it.
     fn threshold(&self, stage: Stage, last: Option<Published>) -> f64 {
         let routing = &self.settings.routing;
-        match last.filter(|last| matches!(stage, Stage::Question | Stage::Answers) && last.stage != Stage::Labelled) {
+        match last.filter(|last| matches!(stage, Stage::Question | Stage::Answers) && last.leads_by_model()) {
             Some(Published { route: Route::Users, .. }) => routing.threshold - routing.margin,
             Some(Published { route: Route::FactualQa, .. }) => routing.threshold + routing.margin,
             None => routing.threshold,
@@ -108,34 +116,28 @@ impl Engine<'_> {
     }
 }
 
-impl Summary {
-    /// Whether this route still needs its work record, and whether new wording needs a review.
-    fn needs(&self, route: Route, uncertain: bool, reworded: bool) -> (bool, bool) {
-        // An assessment of the old wording may be all that makes the thread look certain.
-        let is_doubtful = reworded && (uncertain || self.assessment.get().is_some() && self.label.value().is_none());
-        let is_actionable =
-            self.phase() == Phase::Open && self.asked.is_some_and(|asked| asked.fresh && asked.has_text);
-        (is_actionable && self.paged != Some(route), is_actionable && is_doubtful)
+impl Published {
+    pub(super) fn has_outcome_of(&self, next: &Decision) -> bool {
+        (self.stage, self.route, self.reason) == (next.stage, next.route, next.reason)
+    }
+
+    fn leads_by_model(&self) -> bool {
+        self.reason == Reason::Model && self.stage != Stage::Deleted
+    }
+
+    /// All that a stub knows.
+    fn ruling(&self) -> Ruling {
+        let (views, signals) = Default::default();
+        Ruling { p_subjective: self.model_p, basis: self.basis, uncertain: false, views, signals }
     }
 }
 
-fn stage(thread: &Thread, evidence: Option<&Evidence>) -> Stage {
-    match thread.summary.phase() {
-        _ if thread.summary.life == Life::Deleted => Stage::Deleted,
+fn stage(thread: &Thread, grounds: Option<&Grounds>) -> Stage {
+    match thread.summary.life {
+        Life::Deleted => Stage::Deleted,
         _ if thread.label().is_some() => Stage::Labelled,
-        Phase::Settled | Phase::Stub => Stage::Resolved,
-        Phase::Open if evidence.is_some_and(|evidence| evidence.tally.answers > 0) => Stage::Answers,
-        Phase::Open => Stage::Question,
-    }
-}
-
-fn work(decision: Decision, question: &Question) -> Work {
-    Work {
-        decision,
-        title: question.title.value(),
-        body: question.body.value(),
-        body_format: question.body_format.value(),
-        category: question.category.value(),
-        tags: question.tags.value(),
+        _ if thread.summary.is_settled() || thread.summary.phase() == Phase::Stub => Stage::Resolved,
+        _ if grounds.is_some_and(|grounds| grounds.tally.answers > 0) => Stage::Answers,
+        _ => Stage::Question,
     }
 }

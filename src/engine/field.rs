@@ -37,9 +37,16 @@ impl<T: PartialOrd> Field<T> {
         if old.as_ref().map(|(_, value)| value) == self.get() { Merged::TimeOnly } else { Merged::Value }
     }
 
-    /// Forgets a value from `at` or before.
-    pub fn erase(&mut self, at: Time) -> Merged {
-        self.0.take_if(|(changed_at, _)| *changed_at <= at).map_or(Merged::Nothing, |_| Merged::Value)
+    pub fn changed_at(&self) -> Option<Time> {
+        self.0.as_ref().map(|&(at, _)| at)
+    }
+
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Field<U> {
+        Field(self.0.map(|(at, value)| (at, change(value))))
+    }
+
+    pub fn retimed(self, change: impl FnOnce(Time) -> Time) -> Self {
+        Self(self.0.map(|(at, value)| (change(at), value)))
     }
 
     pub fn value(&self) -> T

@@ -5,18 +5,20 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::merge::Edit;
-use super::parts::{Life, Part, Phase, Summary};
+use super::parts::Part;
+use super::state::{Life, Phase, Summary};
 use super::{Engine, Thread};
-use crate::contract::Time;
-use crate::settings::ThreadSettings;
+use crate::contract::{Time, WithdrawalCause};
+use crate::settings::Settings;
 
 impl Phase {
-    /// The quiet time that ends this phase.
-    pub fn length(self, settings: &ThreadSettings) -> Duration {
+    /// The time without an event, or without an opinion, that ends this phase.
+    pub fn length(self, settings: &Settings) -> Duration {
         match self {
-            Self::Open => settings.settle_after,
-            Self::Settled => settings.expire_after,
-            Self::Stub => settings.forget_after,
+            Self::Held => settings.routing_wait(),
+            Self::Open => settings.threads.settle_after,
+            Self::Settled => settings.threads.expire_after,
+            Self::Stub => settings.threads.forget_after,
         }
     }
 }
@@ -34,6 +36,7 @@ impl Engine<'_> {
     /// Moves a thread that has been quiet for long enough to its next phase.
     pub fn age(&mut self, thread: &mut Thread) -> Result<()> {
         match thread.summary.phase() {
+            Phase::Held => self.release(thread),
             Phase::Open => {
                 self.rescore_if_void(thread)?;
                 let before = self.standing(thread);
@@ -44,8 +47,9 @@ impl Engine<'_> {
             }
             Phase::Settled if thread.summary.published.is_some() => {
                 self.teach(thread)?;
-                if let (Some(evidence), Some(published)) = (thread.evidence(), &mut thread.summary.published) {
-                    published.model_p = self.judge(&evidence).p_subjective;
+                if let (Some(grounds), Some(published)) = (thread.grounds(), &mut thread.summary.published) {
+                    let ruling = self.judge(&grounds);
+                    (published.model_p, published.basis) = (ruling.p_subjective, ruling.basis);
                 }
                 thread.summary.life = Life::Expired;
                 self.strip(thread)
@@ -60,8 +64,9 @@ impl Engine<'_> {
         }
     }
 
-    /// Retracts a deleted thread's lesson and drops its text.
-    pub(super) fn erase(&mut self, thread: &mut Thread) -> Result<()> {
+    /// Withdraws a deleted thread's work, retracts its lesson and drops its text.
+    pub(super) fn erase(&mut self, thread: &mut Thread, at: Time) -> Result<()> {
+        self.withdraw(thread, WithdrawalCause::Deleted, at);
         thread.summary.label = Default::default();
         thread.notes.is_stale = true;
         self.teach(thread)?;
@@ -76,12 +81,12 @@ impl Engine<'_> {
             }
             self.parts.remove(&thread.id, Part::Answer(id))?;
         }
-        let Summary { life, label, asked, published, .. } = std::mem::take(&mut thread.summary);
+        let Summary { life, deleted, label, asked, published, sent, .. } = std::mem::take(&mut thread.summary);
         if asked.is_some() {
             self.parts.remove(&thread.id, Part::Question)?;
         }
         thread.notes = Default::default();
-        thread.summary = Summary { life, label, published, ..Summary::default() };
+        thread.summary = Summary { life, deleted, label, published, sent, ..Summary::default() };
         Ok(())
     }
 }

@@ -3,10 +3,15 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::field::{Merged, earliest};
-use super::parts::{Answer, AnswerText, Asked, Life, Part, Phase, Question, Written};
-use super::{Engine, Thread, Times};
-use crate::contract::{AnswerChange, Cause, Change, Deletion, Id, MAX_EVENT_BYTES, QuestionChange, Refusal, Time};
+use super::field::{Field, Merged, earliest};
+use super::parts::Part;
+use super::state::{Answer, AnswerText, Asked, Assessed, Erasure, Life, Phase, Question, Written};
+use super::times::{Dating, Times};
+use super::{Engine, Output, Thread};
+use crate::contract::{
+    AnswerChange, Assessment, Cause, Change, Deletion, Id, MAX_EVENT_BYTES, QuestionChange, Refusal, Time, Wait,
+};
+use crate::model::Opinion;
 use crate::signals::{self, Ballot};
 
 /// What a merge did.
@@ -19,6 +24,8 @@ pub(super) struct Edit {
     pub reworded: bool,
     /// Text that was there before has changed or gone.
     pub rewrote_text: bool,
+    /// It brought the first opinion of a wording that was sent for review.
+    pub answered_review: bool,
 }
 
 type Merge = Result<Result<Edit, Refusal>>;
@@ -27,38 +34,60 @@ impl Engine<'_> {
     pub(super) fn merge(&mut self, thread: &mut Thread, change: Change, times: Times) -> Merge {
         let (summary, at) = (&mut thread.summary, times.occurred);
         let merged = match change {
+            Change::Deleted(Deletion { answer_id: None }) => thread.set_deleted(true, times),
+            Change::Restored => thread.set_deleted(false, times),
             _ if summary.life == Life::Deleted => Merged::Nothing,
-            Change::Deleted(Deletion { answer_id: None }) => {
-                summary.life = Life::Deleted;
-                Merged::Value
-            }
             Change::Label(label) => summary.label.merge(at, Some(label.orientation.orientation())),
             _ if summary.phase() == Phase::Stub => Merged::Nothing,
             Change::Question(change) => return self.merge_question(thread, change, times),
-            Change::Answer(change) => return self.merge_answer(thread, change, at),
-            Change::Deleted(Deletion { answer_id: Some(id) }) => return self.delete_answer(thread, id, at),
+            Change::Answer(change) => return self.merge_answer(thread, change, times),
+            Change::Deleted(Deletion { answer_id: Some(id) }) => return self.delete_answer(thread, id, times),
             Change::Resolved(resolution) => {
                 summary.resolved.merge(at, Some(true)).max(summary.accepted.merge(at, resolution.best_answer_id))
             }
-            Change::Restored => Merged::Nothing,
             Change::Reopened => summary.resolved.merge(at, Some(false)).max(summary.accepted.merge(at, Some(None))),
-            Change::Assessment(assessment) => summary.assessment.merge(at, Some(assessment.p_subjective as f32)),
+            Change::Assessment(assessment) => return Ok(Ok(self.merge_assessment(thread, &assessment, at))),
         };
         Ok(Ok(Edit { merged, ..Edit::default() }))
+    }
+
+    fn merge_assessment(&mut self, thread: &mut Thread, assessment: &Assessment, at: Time) -> Edit {
+        let (summary, &Assessment { p_subjective, p_no_question, revision, .. }) = (&mut thread.summary, assessment);
+        if revision.zip(summary.asked).is_some_and(|(revision, asked)| revision < asked.first_revision) {
+            return Edit::default();
+        }
+        let had_opinion = summary.opinion().is_some();
+        // However new a void assessment is, it must not keep out one that names the present wording.
+        if !had_opinion && summary.asked.is_some() && revision.is_some() {
+            summary.assessment = Default::default();
+        }
+        let opinion = Opinion { p_subjective: p_subjective as f32, p_no_question: p_no_question.map(|p| p as f32) };
+        let mut merged = summary.assessment.merge(at, Some(Assessed { opinion, revision }));
+        let is_first = !had_opinion && summary.opinion().is_some();
+        merged = if is_first { Merged::Value } else { merged };
+        let requested = summary.asked.filter(|_| is_first).and_then(|asked| asked.reviewed_at.zip(Some(asked.fresh)));
+        let is_timely = requested.is_some_and(|(since, fresh)| {
+            summary.held.is_some() || (fresh && self.now.since(since) < self.settings.routing_wait())
+        });
+        self.outputs.extend(is_timely.then_some(Output::Wait(Wait::Answered)));
+        Edit { merged, answered_review: requested.is_some(), ..Edit::default() }
     }
 
     fn merge_question(&mut self, thread: &mut Thread, change: QuestionChange, times: Times) -> Merge {
         let (known, at) = (thread.summary.asked, times.occurred);
         let mut question =
             if known.is_some() { self.parts.load(&thread.id, Part::Question)? } else { Question::default() };
-        let wording = question.title.merge(at, change.title).max(question.body.merge(at, change.body));
+        let wording =
+            merge_text(&mut question.title, at, change.title).max(merge_text(&mut question.body, at, change.body));
+        let first = earliest(&mut question.first_event_at, at);
         let merged = wording
             .max(question.body_format.merge(at, change.body_format))
             .max(question.category.merge(at, change.category))
             .max(question.tags.merge(at, change.tags))
             .max(question.poll.merge(at, change.poll))
             .max(question.created_at.merge(at, change.created_at))
-            .max(earliest(&mut question.first_event_at, at));
+            .max(question.metadata.merge(at, change.metadata))
+            .max(first);
         if known.is_some() && merged == Merged::Value && is_too_large(&question)? {
             return Ok(Err(too_large("question")));
         }
@@ -72,20 +101,38 @@ impl Engine<'_> {
             return Ok(Ok(Edit { merged, ..Edit::default() }));
         }
         let asked_at = question.created_at.value().or(question.first_event_at).unwrap_or(at);
-        let fresh = times.published.since(asked_at) <= self.settings.routing.max_age;
-        thread.summary.asked = Some(self.read_question(&question, fresh));
+        let reworded = wording == Merged::Value;
+        let mut asked = Asked {
+            reading: question.post().read(self.scorer.model, self.settings, self.features),
+            has_text: !(question.title.text().trim().is_empty() && question.body.text().trim().is_empty()),
+            fresh: times.arrived.since(asked_at) <= self.settings.routing.max_age,
+            reworded_at: known.and_then(|known| known.reworded_at),
+            first_revision: known.map_or(0, |known| known.first_revision),
+            reviewed_at: known.and_then(|known| known.reviewed_at).filter(|_| !reworded),
+        };
+        if reworded {
+            asked.first_revision = thread.summary.published.map_or(0, |last| last.revision + 1);
+        }
+        if reworded || first == Merged::Value {
+            let worded_at = question.title.changed_at().max(question.body.changed_at());
+            asked.reworded_at = worded_at.filter(|_| worded_at > question.first_event_at).min(Some(times.arrived));
+        }
+        thread.summary.asked = Some(asked);
         thread.notes.keep(Part::Question, self.features);
-        Ok(Ok(Edit { merged, question: Some(question), reworded: wording == Merged::Value, rewrote_text: true }))
+        Ok(Ok(Edit { merged, question: Some(question), reworded, rewrote_text: true, answered_review: false }))
     }
 
-    fn merge_answer(&mut self, thread: &mut Thread, change: AnswerChange, at: Time) -> Merge {
+    fn merge_answer(&mut self, thread: &mut Thread, change: AnswerChange, times: Times) -> Merge {
+        let at = times.occurred;
         let AnswerChange { answer_id: id, body, body_format, sources, likes, votes, automated } = change;
         let mut answer = match self.answer(thread, &id) {
             Ok(answer) => answer,
             Err(refusal) => return Ok(Err(refusal)),
         };
         let mut edit = Edit { merged: earliest(&mut answer.posted_at, at), ..Edit::default() };
-        if answer.deleted_at.is_none_or(|deleted_at| deleted_at < at) {
+        // An event with an impossible time may be a repeat from before the deletion, so it brings nothing back.
+        let is_trusted = times.dating != Dating::Impossible || answer.written.is_some();
+        if answer.deletion.is_none_or(|deletion| deletion.through < at && is_trusted) {
             edit.merged = (edit.merged)
                 .max(answer.likes.merge(at, likes.map(Ballot::total)))
                 .max(answer.votes.merge(at, votes.map(Ballot::total)))
@@ -117,26 +164,28 @@ impl Engine<'_> {
         Ok(Ok(edit))
     }
 
-    fn delete_answer(&mut self, thread: &mut Thread, id: Id, at: Time) -> Merge {
-        let mut answer = match self.answer(thread, &id) {
-            Ok(answer) if answer.deleted_at >= Some(at) => return Ok(Ok(Edit::default())),
+    /// Erases all that has arrived, whatever its time: a wrong clock must not keep text that was meant to go.
+    fn delete_answer(&mut self, thread: &mut Thread, id: Id, times: Times) -> Merge {
+        let is_repeat = |deletion: Erasure| deletion.at == times.occurred && times.dating == Dating::Stated;
+        let answer = match self.answer(thread, &id) {
+            Ok(answer) if answer.deletion.is_some_and(is_repeat) => return Ok(Ok(Edit::default())),
             Ok(answer) => answer,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        answer.deleted_at = Some(at);
-        answer.likes.erase(at);
-        answer.votes.erase(at);
-        answer.automated.erase(at);
-        let mut text = self.answer_text(thread, &id, &answer)?;
-        if text.body.erase(at).max(text.body_format.erase(at)).max(text.sources.erase(at)) == Merged::Value {
+        let (at, text) = (times.occurred, self.answer_text(thread, &id, &answer)?);
+        let erased = [text.body.changed_at(), text.sources.changed_at(), answer.deletion.map(|known| known.through)];
+        let deletion = match answer.deletion.filter(|known| known.at > at) {
+            Some(_) if answer.written.is_none() => return Ok(Ok(Edit::default())),
+            later => Erasure {
+                at: later.map_or(at, |known| known.at),
+                through: erased.into_iter().flatten().fold(at, Time::max),
+            },
+        };
+        if answer.written.is_some() {
             self.outdate_text(thread, &Part::AnswerText(id.clone()))?;
-            answer.written = (text != AnswerText::default()).then(|| self.read_answer(&text));
-            match answer.written {
-                Some(_) => self.parts.save(&thread.id, Part::AnswerText(id.clone()), &text)?,
-                None => self.parts.remove(&thread.id, Part::AnswerText(id.clone()))?,
-            }
+            self.parts.remove(&thread.id, Part::AnswerText(id.clone()))?;
         }
-        thread.change_answer(id, answer);
+        thread.change_answer(id, Answer { posted_at: answer.posted_at, deletion: Some(deletion), ..Answer::default() });
         Ok(Ok(Edit { merged: Merged::Value, rewrote_text: true, ..Edit::default() }))
     }
 
@@ -146,9 +195,9 @@ impl Engine<'_> {
             return Ok(());
         }
         thread.summary.era = self.scorer.era;
-        if let Some(asked) = thread.summary.asked {
-            let question = self.parts.load(&thread.id, Part::Question)?;
-            thread.summary.asked = Some(self.read_question(&question, asked.fresh));
+        if let Some(asked) = &mut thread.summary.asked {
+            let question: Question = self.parts.load(&thread.id, Part::Question)?;
+            asked.reading = question.post().read(self.scorer.model, self.settings, self.features);
         }
         for (id, mut answer) in thread.take_answers() {
             if answer.written.is_some() {
@@ -176,17 +225,6 @@ impl Engine<'_> {
         }
     }
 
-    fn read_question(&mut self, question: &Question, fresh: bool) -> Asked {
-        let (category, tags) = (question.category.text(), question.tags.items());
-        let features = question.read(self.features);
-        Asked {
-            score: self.scorer.model.score_question(features),
-            has_text: !(question.title.text().trim().is_empty() && question.body.text().trim().is_empty()),
-            poll: question.poll.value() || signals::is_poll(category, tags, &self.settings.signals),
-            fresh,
-        }
-    }
-
     fn read_answer(&mut self, text: &AnswerText) -> Written {
         let body = text.plain_body();
         let features = self.features.read_answer(&body.text);
@@ -195,6 +233,27 @@ impl Engine<'_> {
             sourced: signals::cites_source(&body, text.sources.items(), &self.settings.signals),
         }
     }
+}
+
+impl Thread {
+    /// The newer of a deletion and a restoration wins, and on a tie the deletion.
+    fn set_deleted(&mut self, is_deleted: bool, times: Times) -> Merged {
+        let summary = &mut self.summary;
+        let merged = summary.deleted.merge(times.after(summary.deleted.changed_at()), Some(is_deleted));
+        match (summary.deleted.value(), summary.life) {
+            (true, _) => summary.life = Life::Deleted,
+            (false, Life::Deleted) => summary.life = Life::Active,
+            (false, _) => {}
+        }
+        merged
+    }
+}
+
+/// An empty text where there was none changes no wording.
+fn merge_text(field: &mut Field<String>, at: Time, text: Option<String>) -> Merged {
+    let was_empty = field.text().is_empty();
+    let merged = field.merge(at, text);
+    if was_empty && field.text().is_empty() { merged.min(Merged::TimeOnly) } else { merged }
 }
 
 /// Fields that arrive apart could add up to a record that Kafka refuses, which would stop the stream.

@@ -1,30 +1,38 @@
 //! The pure core. An event, a thread, a model and the time go in; decisions, lessons and changed parts come out.
 
 mod decide;
+mod dispatch;
 mod field;
 mod lifecycle;
 mod merge;
 mod parts;
+mod state;
 mod teach;
 mod thread;
+mod times;
+mod version_1;
 
-pub use parts::{Key, Part, Parts, Phase};
+pub use parts::{Key, Part, Parts};
+pub use state::Phase;
 pub use thread::Thread;
 
 use anyhow::Result;
 
-use crate::contract::{Decision, Event, Refusal, Time, Work};
+use crate::contract::{Decision, Event, Refusal, Time, Wait, Withdrawal, Work};
 use crate::learning::Update;
 use crate::model::Model;
 use crate::settings::Settings;
 use crate::text::Features;
 use field::Merged;
+use times::Times;
 
 /// One thread's turn with the model.
 pub struct Engine<'a> {
     pub settings: &'a Settings,
     pub scorer: Scorer<'a>,
     pub now: Time,
+    /// Whether an uncertain question's route record should wait for its second opinion.
+    pub waits: bool,
     pub features: &'a mut Features,
     pub parts: &'a mut dyn Parts,
     pub outputs: &'a mut Vec<Output>,
@@ -44,7 +52,11 @@ pub struct Scorer<'a> {
 pub enum Output {
     Decision(Decision),
     Route(Box<Work>),
+    Withdrawal(Withdrawal),
     Review(Box<Work>),
+    /// A request for a second opinion that nobody is waiting for.
+    HistoryReview(Box<Work>),
+    Wait(Wait),
     Lesson(Box<Update>),
 }
 
@@ -56,16 +68,9 @@ pub enum Outcome {
     Refused(Refusal),
 }
 
-/// When an event happened, and when it reached Kafka.
-#[derive(Clone, Copy)]
-struct Times {
-    occurred: Time,
-    published: Time,
-}
-
 impl Engine<'_> {
     pub fn apply(&mut self, thread: &mut Thread, event: Event, published_at: Time) -> Result<Outcome> {
-        let times = Times { occurred: event.occurred_at.unwrap_or(published_at), published: published_at };
+        let times = Times::new(event.occurred_at, published_at, self.now);
         self.rescore_if_void(thread)?;
         let before = self.standing(thread);
         let edit = match self.merge(thread, event.change, times)? {

@@ -5,11 +5,13 @@
 
 use anyhow::Result;
 
-use super::parts::{AnswerText, Part, Phase, Question};
+use super::parts::Part;
+use super::state::{self, AnswerText, Markup, Question};
 use super::{Engine, Output, Thread};
-use crate::contract::{Id, Orientation, Signals};
+use crate::contract::{Orientation, Signals};
 use crate::learning::{Bag, Lesson, Taught, Update};
-use crate::text::{Bucket, Features};
+use crate::routing::Basis;
+use crate::text::{Bucket, Features, Plain};
 
 const ANSWERS_IN_LESSON: usize = 3;
 
@@ -54,8 +56,12 @@ impl Notes {
 impl Engine<'_> {
     /// Nothing unless the thread has something to teach.
     pub(super) fn gist(&self, thread: &Thread) -> Option<Gist> {
-        let is_ripe = thread.summary.phase() == Phase::Settled || thread.label().is_some();
-        let evidence = (is_ripe && thread.summary.asked?.has_text).then(|| thread.evidence())??;
+        let is_ripe = thread.summary.is_settled() || thread.label().is_some();
+        let grounds = (is_ripe && thread.summary.asked?.has_text).then(|| thread.grounds())??;
+        if thread.label().is_none() && grounds.basis() == Basis::NoQuestion {
+            return None;
+        }
+        let evidence = grounds.evidence();
         Some(Gist {
             label: thread.label(),
             assessment: evidence.assessment,
@@ -66,7 +72,7 @@ impl Engine<'_> {
 
     /// Must come before a text is changed or removed.
     pub(super) fn outdate_text(&mut self, thread: &mut Thread, part: &Part) -> Result<()> {
-        let is_taught = |answers: &Vec<Id>| !matches!(part, Part::AnswerText(id) if !answers.contains(id));
+        let is_taught = |taught: &state::Taught| !matches!(part, Part::AnswerText(id) if !taught.answers.contains(id));
         if thread.summary.taught.as_ref().is_some_and(is_taught) {
             (thread.notes.taught, thread.notes.is_stale) = (self.take_taught(thread)?, true);
         }
@@ -85,8 +91,10 @@ impl Engine<'_> {
 
     /// Also notes in the summary what it was made from.
     fn lesson(&mut self, thread: &mut Thread) -> Result<Option<Lesson>> {
-        let ripe = self.gist(thread).and(thread.evidence()).zip(thread.summary.published);
-        thread.summary.taught = ripe.map(|_| thread.standings.earliest(ANSWERS_IN_LESSON));
+        let ripe =
+            self.gist(thread).and(thread.grounds()).map(|grounds| grounds.evidence()).zip(thread.summary.published);
+        thread.summary.taught = ripe
+            .map(|_| state::Taught { answers: thread.standings.earliest(ANSWERS_IN_LESSON), markup: Markup::Version2 });
         let label = thread.label();
         Ok(self.read_lesson(thread)?.zip(ripe).map(|(Taught { thread, question, answers }, (evidence, published))| {
             Lesson { thread, question, answers, evidence, label, first_p: published.first_p }
@@ -99,33 +107,45 @@ impl Engine<'_> {
 
     /// The features that the texts named in the summary have now.
     fn read_lesson(&mut self, thread: &mut Thread) -> Result<Option<Taught>> {
-        let Some(answers) = &thread.summary.taught else { return Ok(None) };
-        let is_written = |id: &&Id| thread.answers.get(id).is_some_and(|answer| answer.written.is_some());
-        let answers = Vec::from_iter(answers.iter().filter(is_written).cloned().map(Part::AnswerText));
-        let (question, answers) = (self.bag(thread, [Part::Question])?, self.bag(thread, answers)?);
+        let Some(state::Taught { answers, markup }) = &thread.summary.taught else { return Ok(None) };
+        let is_written = |id: &&_| thread.answers.get(*id).is_some_and(|answer| answer.written.is_some());
+        let (answers, markup) =
+            (Vec::from_iter(answers.iter().filter(is_written).cloned().map(Part::AnswerText)), *markup);
+        let (question, answers) = (self.bag(thread, [Part::Question], markup)?, self.bag(thread, answers, markup)?);
         Ok(Some(Taught { thread: thread.id.clone(), question, answers }))
     }
 
-    fn bag(&mut self, thread: &mut Thread, texts: impl IntoIterator<Item = Part>) -> Result<Bag> {
-        let mut buckets = Vec::with_capacity(Bag::MAX_FEATURES);
+    fn bag(&mut self, thread: &mut Thread, texts: impl IntoIterator<Item = Part>, markup: Markup) -> Result<Bag> {
+        let (mut buckets, is_present) = (Vec::with_capacity(Bag::MAX_FEATURES), markup == Markup::Version2);
         for part in texts {
             let room = Bag::MAX_FEATURES - buckets.len();
-            match thread.notes.of(&part) {
+            match thread.notes.of(&part).filter(|_| is_present) {
                 _ if room == 0 => break,
                 Some(kept) => buckets.extend_from_slice(&kept[..room.min(kept.len())]),
                 None => {
-                    let features = match part {
-                        Part::Question => self.parts.load::<Question>(&thread.id, Part::Question)?.read(self.features),
-                        _ => {
-                            let text: AnswerText = self.parts.load(&thread.id, part.clone())?;
-                            self.features.read_answer(&text.plain_body().text)
-                        }
-                    };
-                    buckets.extend(features.first(room));
-                    thread.notes.keep(part, features);
+                    buckets.extend(self.read_again(thread, &part, markup)?.first(room));
+                    if is_present {
+                        thread.notes.keep(part, self.features);
+                    }
                 }
             }
         }
         Ok(Bag::new(buckets))
+    }
+
+    fn read_again(&mut self, thread: &Thread, part: &Part, markup: Markup) -> Result<&Features> {
+        let plain = |body, format| match markup {
+            Markup::Version1 => Plain::as_version_1(body, format).text,
+            Markup::Version2 => Plain::new(body, format).text,
+        };
+        let (question, answer): (Question, AnswerText);
+        if *part != Part::Question {
+            answer = self.parts.load(&thread.id, part.clone())?;
+            return Ok(self.features.read_answer(&plain(answer.body.text(), answer.body_format.value())));
+        }
+        question = self.parts.load(&thread.id, Part::Question)?;
+        let (title, format) = (question.title.text(), question.body_format.value());
+        let title = if markup == Markup::Version1 { title.into() } else { Plain::title(title, format) };
+        Ok(self.features.read_question(&title, &plain(question.body.text(), format)))
     }
 }

@@ -3,10 +3,12 @@
 use anyhow::{Result, bail};
 use foldhash::HashMap;
 
-use super::parts::{self, Answer, Part, Parts, Phase, Summary};
+use super::parts::{self, Part, Parts};
+use super::state::{Answer, Phase, Summary};
 use super::teach::Notes;
 use crate::contract::{Id, Orientation, Time};
-use crate::model::{AnswerScores, Evidence};
+use crate::model::AnswerScores;
+use crate::routing::Grounds;
 use crate::signals::{Ballot, Standings};
 
 #[derive(Debug)]
@@ -83,7 +85,7 @@ impl Thread {
 
     /// The timer that it waits for and the time that this counts from, if anything of it is stored.
     pub fn timer(&self) -> Option<(Phase, Time)> {
-        self.stored.as_ref().map(|summary| (summary.phase(), self.seen_at))
+        self.stored.as_ref().map(|summary| summary.timer(self.seen_at))
     }
 
     /// Roughly what it takes in memory.
@@ -97,13 +99,13 @@ impl Thread {
         self.summary.label.value()
     }
 
-    pub(super) fn evidence(&self) -> Option<Evidence> {
-        let asked = self.summary.asked?;
-        Some(Evidence {
-            question: asked.score,
+    pub(super) fn grounds(&self) -> Option<Grounds> {
+        let reading = self.summary.asked?.reading;
+        Some(Grounds {
+            reading,
             answers: self.scores.mean(),
-            tally: self.standings.tally(self.summary.accepted.get().and_then(Option::as_ref), asked.poll),
-            assessment: self.summary.assessment.get().copied(),
+            tally: self.standings.tally(self.summary.accepted.get().and_then(Option::as_ref), reading.poll),
+            opinion: self.summary.opinion(),
         })
     }
 
@@ -130,7 +132,7 @@ impl Thread {
 impl Answer {
     /// Nothing if it is no evidence. Only new text brings a deleted answer back: a late like does not.
     fn ballot(&self) -> Option<Ballot> {
-        let is_deleted = self.deleted_at.is_some() && self.written.is_none_or(|written| written.score.is_none());
+        let is_deleted = self.deletion.is_some() && self.written.is_none_or(|written| written.score.is_none());
         (!is_deleted && !self.automated.value()).then(|| Ballot {
             likes: self.likes.get().copied(),
             votes: self.votes.get().copied(),

@@ -27,8 +27,8 @@ pub fn mean_macro_f1<S: AsRef<[Outcome]>>(sets: &[S]) -> Interval {
 /// use askroute::evaluation::{Outcome, paired_difference};
 ///
 /// let labels = [Objective, Subjective].repeat(50);
-/// let right: Vec<_> = labels.iter().map(|&label| Outcome { label, p_subjective: f64::from(label as u8) }).collect();
-/// let guess: Vec<_> = labels.iter().map(|&label| Outcome { label, p_subjective: 1.0 }).collect();
+/// let right: Vec<_> = labels.iter().map(|&label| Outcome::new(label, f64::from(label as u8))).collect();
+/// let guess: Vec<_> = labels.iter().map(|&label| Outcome::new(label, 1.0)).collect();
 /// assert!(paired_difference(&[right], &[guess]).low > 0.5);
 /// ```
 pub fn paired_difference<S: AsRef<[Outcome]>>(first: &[S], second: &[S]) -> Interval {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::contract::Orientation::{self, Subjective};
+use crate::contract::Route;
 use crate::learning;
 
 const CALIBRATION_BINS: usize = 10;
@@ -12,11 +13,21 @@ const CALIBRATION_BINS: usize = 10;
 pub struct Outcome {
     pub label: Orientation,
     pub p_subjective: f64,
+    /// A route that it has whatever its probability.
+    pub fixed_route: Option<Route>,
 }
 
 impl Outcome {
+    pub fn new(label: Orientation, p_subjective: f64) -> Self {
+        Self { label, p_subjective, fixed_route: None }
+    }
+
+    pub fn route(&self, threshold: f64) -> Route {
+        self.fixed_route.unwrap_or(Route::at(self.p_subjective, threshold))
+    }
+
     pub fn predicted(&self) -> Orientation {
-        Orientation::of(self.p_subjective)
+        if self.route(0.5) == Route::Users { Subjective } else { Orientation::Objective }
     }
 }
 
@@ -74,7 +85,7 @@ pub struct Bin {
 /// The bins that hold any thread.
 pub fn reliability(outcomes: &[Outcome]) -> Vec<Bin> {
     let mut sums = [(0, 0.0, 0.0); CALIBRATION_BINS];
-    for &Outcome { label, p_subjective } in outcomes {
+    for &Outcome { label, p_subjective, .. } in outcomes {
         let sum = &mut sums[((p_subjective * CALIBRATION_BINS as f64) as usize).min(CALIBRATION_BINS - 1)];
         *sum = (sum.0 + 1, sum.1 + p_subjective, sum.2 + f64::from(label == Subjective));
     }
@@ -103,7 +114,7 @@ pub(super) mod tests {
 
     pub fn outcomes(subjective: &[f64], objective: &[f64]) -> Vec<Outcome> {
         let labelled = subjective.iter().map(|p| (Subjective, p)).chain(objective.iter().map(|p| (Objective, p)));
-        labelled.map(|(label, &p_subjective)| Outcome { label, p_subjective }).collect()
+        labelled.map(|(label, &p_subjective)| Outcome::new(label, p_subjective)).collect()
     }
 
     #[test]

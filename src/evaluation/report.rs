@@ -13,6 +13,7 @@ use super::{calibration_error, macro_f1, mean_macro_f1, paired_difference, relia
 use crate::baselines::Prediction;
 use crate::contract::Orientation::{self, Objective, Subjective};
 use crate::contract::{Route, Signal};
+use crate::routing::Basis;
 use crate::settings::{Settings, SignalSettings};
 
 /// A model's predictions for the cases of a sample.
@@ -115,12 +116,14 @@ pub struct CurvePoint {
 
 impl Run {
     /// A line for each case, for looking into errors or for scoring a peer on the same folds.
-    pub fn json_lines(&self, sample: &Sample) -> std::io::Result<Vec<u8>> {
+    pub fn json_lines(&self, sample: &Sample, threshold: f64) -> std::io::Result<Vec<u8>> {
         let mut lines = Vec::new();
         for (at, Case { thread, label, file, fold }) in sample.cases.iter().enumerate() {
             let line = serde_json::json!({
                 "file": sample.files[*file], "id": thread.id, "fold": sample.folds.map(|_| fold + 1),
                 "label": label, "p_subjective": self.p_subjective(at, self.stage),
+                "route": self.outcome(sample, at, self.stage).route(threshold),
+                "reason": self.predictions[at].basis.unwrap_or(Basis::Model).reason(),
             });
             crate::json::write_line(&mut lines, &line)?;
         }
@@ -128,8 +131,13 @@ impl Run {
     }
 
     fn p_subjective(&self, case: usize, stage: Stage) -> f64 {
-        let Prediction { question, thread } = self.predictions[case];
+        let Prediction { question, thread, .. } = self.predictions[case];
         if stage == Stage::Question { question } else { thread }
+    }
+
+    fn outcome(&self, sample: &Sample, case: usize, stage: Stage) -> Outcome {
+        let fixed_route = self.predictions[case].basis.and_then(Basis::route);
+        Outcome { fixed_route, ..Outcome::new(sample.cases[case].label, self.p_subjective(case, stage)) }
     }
 
     fn grouped<'a, K: Ord>(
@@ -141,10 +149,7 @@ impl Run {
         let mut groups = BTreeMap::<K, Vec<_>>::new();
         for (at, case) in sample.cases.iter().enumerate() {
             if let Some(key) = key(case) {
-                groups
-                    .entry(key)
-                    .or_default()
-                    .push(Outcome { label: case.label, p_subjective: self.p_subjective(at, stage) });
+                groups.entry(key).or_default().push(self.outcome(sample, at, stage));
             }
         }
         groups
@@ -235,7 +240,7 @@ fn routes(outcomes: &[Outcome], configured: f64) -> Vec<Routes> {
     thresholds.dedup();
     let at = |threshold| {
         let picked = |route, suits| {
-            let routed = outcomes.iter().filter(|outcome| Route::at(outcome.p_subjective, threshold) == route);
+            let routed = outcomes.iter().filter(|outcome| outcome.route(threshold) == route);
             Picked::new(routed.map(|outcome| outcome.label == suits), outcomes.len())
         };
         Routes { threshold, users: picked(Route::Users, Subjective), factual_qa: picked(Route::FactualQa, Objective) }

@@ -155,7 +155,10 @@ mod tests {
         let mut sample = Sample { files: Vec::new(), cases, folds: Some(3), extra: vec![thread(99)] };
         let predictions = sample.cross_validate(1.0, |training, held_out| {
             assert!(training.len() == 7 && held_out.iter().all(|thread| !training.contains(thread)));
-            Ok(held_out.iter().map(|one| Prediction { question: one.title.parse().unwrap(), thread: 0.0 }).collect())
+            Ok(held_out
+                .iter()
+                .map(|one| Prediction { question: one.title.parse().unwrap(), ..Prediction::default() })
+                .collect())
         });
         assert!(predictions.unwrap().iter().map(|prediction| prediction.question).eq((0..9).map(f64::from)));
         assert_eq!((sample.leaked(), sample.training(0, 0.5).len()), (0, 4));

@@ -13,16 +13,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use crate::contract::{Id, Orientation, Route, Signals, Views};
+use crate::contract::{Id, Orientation, Reason, Route, Signals, Views};
+use crate::model::Explanation;
+use crate::review::{Consulted, Reviewer, Scope};
+use crate::routing::{Grounds, Ruling};
 use crate::intake::{Needs, log_once, parse_thread};
-use crate::model::{Evidence, Explanation, Verdict};
 use crate::runtime::{Fold, Shared};
-use crate::settings::Settings;
 use crate::text::Features;
 use crate::threads::Thread;
 
+/// Past this share of `http.timeout` the fast model decides alone, so that a long list is still answered.
+const SECOND_OPINIONS_SHARE: f32 = 0.8;
+
 struct Service {
     shared: Arc<Shared>,
+    reviewer: Arc<Reviewer>,
     /// Bounds the memory that bodies take.
     requests: Semaphore,
     /// Bounds the processor time that is taken from routing.
@@ -36,14 +41,17 @@ struct Parameters {
 }
 
 #[derive(Serialize)]
-struct Opinion {
+struct Reply {
     id: Option<Id>,
     orientation: Orientation,
     p_subjective: f64,
     route: Route,
+    reason: Reason,
     views: Views,
     signals: Signals,
     model: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    second_opinion: Option<Consulted>,
     #[serde(skip_serializing_if = "Option::is_none")]
     explanation: Option<Explanation>,
 }
@@ -70,11 +78,11 @@ impl Failure {
     }
 }
 
-pub fn route<S: Clone + Send + Sync + 'static>(shared: Arc<Shared>) -> MethodRouter<S> {
+pub fn route<S: Clone + Send + Sync + 'static>(shared: Arc<Shared>, reviewer: Arc<Reviewer>) -> MethodRouter<S> {
     let limits = &shared.settings.http;
     let (requests, cores) = (Semaphore::new(limits.max_requests.into()), Semaphore::new(limits.cores.into()).into());
     let body_limit = DefaultBodyLimit::max(limits.max_body.as_u64() as usize);
-    post(handle).layer(body_limit).with_state(Arc::new(Service { shared, requests, cores }))
+    post(handle).layer(body_limit).with_state(Arc::new(Service { shared, reviewer, requests, cores }))
 }
 
 async fn handle(State(service): State<Arc<Service>>, request: Request) -> Result<Response, Failure> {
@@ -85,7 +93,7 @@ async fn handle(State(service): State<Arc<Service>>, request: Request) -> Result
 
 impl Service {
     async fn serve(&self, request: Request) -> Result<Response, Failure> {
-        let (started, shared) = (Instant::now(), self.shared.clone());
+        let (started, shared, reviewer) = (Instant::now(), self.shared.clone(), self.reviewer.clone());
         let Query(parameters) = Query::try_from_uri(request.uri()).map_err(|error| Failure::bad(error.body_text()))?;
         let body = Bytes::from_request(request, &()).await.map_err(|error| match error.status() {
             status @ StatusCode::PAYLOAD_TOO_LARGE => {
@@ -97,20 +105,26 @@ impl Service {
         // The permit goes with the work, which a timeout or a client that hangs up does not interrupt.
         let work = tokio::task::spawn_blocking(move || {
             let _core = core;
-            respond(&shared, &body, &parameters, started)
+            respond(&shared, &reviewer, &body, &parameters, started)
         });
         work.await.map_err(|_| Failure(StatusCode::INTERNAL_SERVER_ERROR, "classifying failed".into()))?
     }
 }
 
-fn respond(shared: &Shared, body: &[u8], parameters: &Parameters, started: Instant) -> Result<Response, Failure> {
+fn respond(
+    shared: &Shared,
+    reviewer: &Reviewer,
+    body: &[u8],
+    parameters: &Parameters,
+    started: Instant,
+) -> Result<Response, Failure> {
     let Shared { settings, fold, .. } = shared;
     let fold = fold.get().ok_or_else(|| Failure::unavailable("the cluster's model has not been read yet"))?;
     let json = str::from_utf8(body).map_err(Failure::bad)?.trim_start_matches('\u{feff}').trim_ascii_start();
     let mut features = Features::default();
-    // The model is locked for one thread at a time, so that a batch holds up neither lessons nor routing.
+    let has_time = || started.elapsed() < settings.http.timeout.mul_f32(SECOND_OPINIONS_SHARE);
     let mut opinion = |thread| match started.elapsed() < settings.http.timeout {
-        true => Ok(judge(thread, &fold.read(), settings, parameters, &mut features)),
+        true => judge(thread, (shared, fold), Some(reviewer).filter(|_| has_time()), parameters, &mut features),
         false => Err(Failure::late()),
     };
     if !json.starts_with('[') {
@@ -132,17 +146,33 @@ fn parse(json: &str) -> Result<Thread, Failure> {
     parse_thread(json, Needs::default(), &mut log_once).map_err(Failure::bad)
 }
 
+/// The model is locked only while it is read, so that neither a list nor the encoder holds up lessons or routing.
 fn judge(
     thread: Thread,
-    fold: &Fold,
-    settings: &Settings,
+    (Shared { settings, .. }, fold): (&Shared, &parking_lot::RwLock<Fold>),
+    reviewer: Option<&Reviewer>,
     parameters: &Parameters,
     features: &mut Features,
-) -> Opinion {
-    let (scorer, Settings { signals, routing, .. }) = (fold.scorer(), settings);
-    let evidence = Evidence::of_thread(&thread, scorer.model, signals, features);
-    let explanation = parameters.explain.then(|| scorer.model.explain(&thread, &evidence, signals, Explanation::WORDS));
-    let Verdict { p_subjective, views, signals } = scorer.model.judge(&evidence, signals);
-    let (orientation, route) = (Orientation::of(p_subjective), Route::at(p_subjective, routing.threshold));
-    Opinion { id: thread.id, orientation, p_subjective, route, views, signals, model: scorer.name.into(), explanation }
+) -> Result<Reply, Failure> {
+    let mut grounds = Grounds::of_thread(&thread, fold.read().scorer().model, settings, features);
+    let is_due = Scope::of(false, false, settings).covers(&grounds, fold.read().scorer().model, settings);
+    if let Some(reviewer) = reviewer.filter(|_| is_due) {
+        let failed = |_| Failure(StatusCode::INTERNAL_SERVER_ERROR, "the encoder failed".into());
+        grounds.opinion = reviewer.assess(&[(&thread, grounds.reading.is_english)]).map_err(failed)?.pop().flatten();
+    }
+    let fold = fold.read();
+    let scorer = fold.scorer();
+    let ruling @ Ruling { p_subjective, basis, views, signals, .. } = grounds.judge(scorer.model, settings);
+    Ok(Reply {
+        explanation: parameters.explain.then(|| grounds.explain(&thread, scorer.model, settings, Explanation::WORDS)),
+        id: thread.id,
+        orientation: Orientation::of(p_subjective),
+        p_subjective,
+        route: ruling.route(settings.routing.threshold),
+        reason: basis.reason(),
+        views,
+        signals,
+        model: scorer.name.into(),
+        second_opinion: is_due.then(|| Consulted::of(grounds.opinion)),
+    })
 }

@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 
+use crate::review::Reviewer;
 use crate::runtime::Shared;
 use crate::telemetry::METRICS;
 
@@ -23,8 +24,9 @@ pub fn probes(shared: Arc<Shared>) -> Router {
 }
 
 /// Those, and what needs the cluster's model.
-pub fn router(shared: Arc<Shared>) -> Router {
-    let api = Router::new().route("/v1/model", get(model)).route("/v1/classify", classify::route(shared.clone()));
+pub fn router(shared: Arc<Shared>, reviewer: Arc<Reviewer>) -> Router {
+    let api =
+        Router::new().route("/v1/model", get(model)).route("/v1/classify", classify::route(shared.clone(), reviewer));
     api.with_state(shared.clone()).merge(probes(shared))
 }
 

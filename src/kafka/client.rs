@@ -1,12 +1,13 @@
 //! Makes clients, and is the one place that decides which of their errors can be retried.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 use tracing::{debug, warn};
@@ -184,6 +185,14 @@ pub(super) fn list<'a>(offsets: impl IntoIterator<Item = (&'a Place, Offset)>) -
 #[derive(Default)]
 pub(super) struct Logger {
     last_error: Mutex<Option<(Code, String)>>,
+    has_rebalanced: AtomicBool,
+}
+
+impl Logger {
+    /// Whether its consumer has been given a place in its group.
+    pub fn has_rebalanced(&self) -> bool {
+        self.has_rebalanced.load(Ordering::Relaxed)
+    }
 }
 
 impl ClientContext for Logger {
@@ -203,7 +212,11 @@ impl ClientContext for Logger {
     }
 }
 
-impl ConsumerContext for Logger {}
+impl ConsumerContext for Logger {
+    fn post_rebalance(&self, _: &BaseConsumer<Self>, _: &Rebalance) {
+        self.has_rebalanced.store(true, Ordering::Relaxed);
+    }
+}
 
 pub(super) trait OrFault<T> {
     fn or_fault(self, doing: &str) -> Result<T, Fault>;

@@ -238,13 +238,13 @@ impl Log for KafkaLog {
         self.changelog.start([]).and(restored)
     }
 
-    fn poll(&mut self) -> Result<Vec<Incoming>, Fault> {
+    fn poll(&mut self, wait: Duration) -> Result<Vec<Incoming>, Fault> {
         let term = self.term.as_mut().context("a poll came before a join")?;
         if !std::mem::replace(&mut term.is_reading, true) {
             self.member.stay()?;
             self.member.start(&list(term.offsets.iter().map(|(place, &offset)| (place, Offset::Offset(offset))))?)?;
         }
-        let records = self.member.poll(self.shared.settings.daemon.max_batch)?;
+        let records = self.member.poll(self.shared.settings.daemon.max_batch, wait)?;
         if records.is_empty() {
             // Idle clients still queue up log lines.
             self.changelog.poll(Duration::ZERO)?;

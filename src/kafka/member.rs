@@ -105,9 +105,9 @@ impl Member {
         Ok(())
     }
 
-    pub fn poll(&mut self, max_records: usize) -> Result<Vec<Incoming>, Fault> {
+    pub fn poll(&mut self, max_records: usize, mut wait: Duration) -> Result<Vec<Incoming>, Fault> {
         self.polled.clear();
-        let (mut batch, mut bytes, mut wait) = (Vec::new(), 0, Duration::from_millis(100));
+        let (mut batch, mut bytes) = (Vec::new(), 0);
         while batch.len() < max_records && bytes < MAX_BATCH_BYTES {
             match self.consumer.poll(std::mem::take(&mut wait)) {
                 None => break,

@@ -13,7 +13,7 @@ use rdkafka::{ClientConfig, ClientContext, Message};
 use super::client::{Logger, OrFault, millis};
 use super::{Cluster, records};
 use crate::contract::Event;
-use crate::runtime::{Fault, Headers, Outgoing};
+use crate::runtime::{Fault, Headers, Incoming, Outgoing};
 
 pub struct Publisher {
     pub(super) producer: BaseProducer<Receipts>,
@@ -66,9 +66,18 @@ impl ProducerContext for Receipts {
 
 impl Publisher {
     pub fn new(cluster: &Cluster) -> Result<Self> {
+        Self::lingering(cluster, "5")
+    }
+
+    /// One that sends each record at once, for when somebody is waiting.
+    pub fn prompt(cluster: &Cluster) -> Result<Self> {
+        Self::lingering(cluster, "0")
+    }
+
+    fn lingering(cluster: &Cluster, linger_ms: &str) -> Result<Self> {
         let timeout = 3 * cluster.timeout();
         let mut config = cluster.config();
-        config.set("message.timeout.ms", millis(timeout)).set("linger.ms", "5");
+        config.set("message.timeout.ms", millis(timeout)).set("linger.ms", linger_ms);
         Ok(Self::with(&config, cluster, 1, timeout)?)
     }
 
@@ -87,9 +96,18 @@ impl Publisher {
 
     /// Queues an event for the first input topic. One topic keeps the events of a thread in order.
     pub fn publish(&self, event: &Event) -> Result<(), Fault> {
+        self.publish_to(&self.input, event)
+    }
+
+    pub fn publish_to(&self, topic: &str, event: &Event) -> Result<(), Fault> {
         let (key, value) =
             (Some(event.question_id.as_str().into()), Some(serde_json::to_vec(event).map_err(anyhow::Error::from)?));
-        self.send(&self.input, Partition::ByKey, &Outgoing { key, value, headers: Headers::new() })
+        self.send(topic, Partition::ByKey, &Outgoing { key, value, headers: Headers::new() })
+    }
+
+    /// Queues a copy of a record, to be dealt with later.
+    pub fn defer(&self, topic: &str, record: Incoming) -> Result<(), Fault> {
+        self.send(topic, Partition::ByKey, &Outgoing { key: record.key, value: record.value, headers: record.trace })
     }
 
     /// Waits for room in the queue if the brokers are slow.

@@ -1,6 +1,7 @@
-//! The review topic as a queue, in a consumer group of its own. Each record is delivered at least once.
+//! A review topic as a queue, in a consumer group of its own. Each record is delivered at least once.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
@@ -10,40 +11,49 @@ use super::client::{Logger, OrFault, Place, check_poll_error, list};
 use super::{Cluster, records};
 use crate::runtime::{Fault, Incoming};
 
-const WAIT: Duration = Duration::from_millis(100);
-
 pub struct ReviewQueue {
     consumer: BaseConsumer<Logger>,
-    topic: String,
+    topic: Arc<str>,
     /// Where to go on from, once what was taken is done.
     taken: BTreeMap<Place, i64>,
 }
 
 impl ReviewQueue {
-    pub fn join(cluster: &Cluster) -> Result<Self, Fault> {
-        let (mut config, topic) = (cluster.config(), cluster.topics.review.clone());
+    /// The group is the daemon's with `suffix` added. A reviewer inside the daemon shares its static membership.
+    pub fn join(cluster: &Cluster, topic: &str, suffix: &str, is_in_daemon: bool) -> Result<Self, Fault> {
+        let mut config = cluster.config();
         // Reviewing a question twice does no harm, so lost offsets need no refusal.
-        config.set("group.id", format!("{}.review", cluster.group)).set("auto.offset.reset", "earliest");
+        config.set("group.id", format!("{}.{suffix}", cluster.group)).set("auto.offset.reset", "earliest");
+        if is_in_daemon && !cluster.settings.instance.is_empty() {
+            config.set("group.instance.id", &cluster.settings.instance);
+        }
         let consumer: BaseConsumer<_> =
             config.create_with_context(Logger::default()).or_fault("cannot make a consumer")?;
-        consumer.subscribe(&[&topic]).or_fault("cannot join the reviewers' group")?;
-        Ok(Self { consumer, topic, taken: BTreeMap::new() })
+        consumer.subscribe(&[topic]).or_fault("cannot join the reviewers' group")?;
+        Ok(Self { consumer, topic: topic.into(), taken: BTreeMap::new() })
     }
 
-    /// Whatever is waiting, up to `most` records. It waits briefly for the first, and never for more.
-    pub fn take(&mut self, most: usize) -> Result<Vec<Incoming>, Fault> {
-        let mut records = Vec::new();
-        while records.len() < most {
-            match self.consumer.poll(if records.is_empty() { WAIT } else { Duration::ZERO }) {
-                None => break,
-                Some(Err(error)) => check_poll_error(error)?,
-                Some(Ok(message)) => {
-                    self.taken.insert((self.topic.clone(), message.partition()), message.offset() + 1);
-                    records.push(records::incoming(&message, self.topic.as_str().into()));
+    pub fn has_joined(&self) -> bool {
+        self.consumer.context().has_rebalanced()
+    }
+
+    /// Whatever is waiting. It waits this long for the first record, and never for more.
+    pub fn take(&mut self, mut wait: Duration) -> impl Iterator<Item = Result<Incoming, Fault>> {
+        std::iter::from_fn(move || {
+            loop {
+                match self.consumer.poll(std::mem::take(&mut wait))? {
+                    Ok(message) => {
+                        self.taken.insert((self.topic.to_string(), message.partition()), message.offset() + 1);
+                        return Some(Ok(records::incoming(&message, self.topic.clone())));
+                    }
+                    Err(error) => {
+                        if let Err(fault) = check_poll_error(error) {
+                            return Some(Err(fault));
+                        }
+                    }
                 }
             }
-        }
-        Ok(records)
+        })
     }
 
     /// Marks what was taken as done. If the brokers never hear of it, it is only done again.

@@ -25,7 +25,9 @@ pub struct Topics {
     pub decisions: String,
     pub users: String,
     pub factual_qa: String,
+    pub withdrawn: String,
     pub review: String,
+    pub review_history: String,
     pub dead_letters: String,
     pub forward: String,
     pub changelog: String,
@@ -63,7 +65,9 @@ impl Topics {
             decisions: name(&settings.decisions),
             users: name(&settings.users),
             factual_qa: name(&settings.factual_qa),
+            withdrawn: name(&settings.withdrawn),
             review: name(&settings.review),
+            review_history: name(&settings.review_history),
             dead_letters: name(&settings.dead_letters),
             forward: name(&settings.forward),
             changelog: name(&settings.changelog),
@@ -90,8 +94,16 @@ impl Topics {
         self.inputs.iter().chain(self.outputs()).chain([&self.forward, &self.changelog, &self.lessons, &self.snapshots])
     }
 
-    fn outputs(&self) -> [&String; 5] {
-        [&self.decisions, &self.users, &self.factual_qa, &self.review, &self.dead_letters]
+    fn outputs(&self) -> [&String; 7] {
+        [
+            &self.decisions,
+            &self.users,
+            &self.factual_qa,
+            &self.withdrawn,
+            &self.review,
+            &self.review_history,
+            &self.dead_letters,
+        ]
     }
 
     /// What the consumer group reads.
@@ -104,7 +116,9 @@ impl Topics {
             Topic::Decisions => &self.decisions,
             Topic::Users => &self.users,
             Topic::FactualQa => &self.factual_qa,
+            Topic::Withdrawn => &self.withdrawn,
             Topic::Review => &self.review,
+            Topic::ReviewHistory => &self.review_history,
             Topic::DeadLetters => &self.dead_letters,
             Topic::Forward => &self.forward,
             Topic::Changelog => &self.changelog,

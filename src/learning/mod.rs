@@ -10,6 +10,7 @@ mod metrics;
 mod quality;
 mod report;
 mod sample;
+mod stored_settings;
 #[cfg(test)]
 mod tests;
 
@@ -43,7 +44,9 @@ pub struct Learner {
     start: Fusion,
     /// The fusion as learned. It is the model's too, unless the guard holds it back.
     adapted: Fusion,
+    #[serde(with = "stored_settings::StoredLearning")]
     learning: LearningSettings,
+    #[serde(with = "stored_settings::StoredSignals")]
     signals: SignalSettings,
     threshold: f64,
     paused: bool,

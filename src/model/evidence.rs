@@ -70,30 +70,35 @@ impl AnswerScores {
     }
 }
 
-impl Evidence {
-    /// What is known at the moment of asking.
-    pub fn of_question<A: Default>(
-        thread: &Thread<A>,
-        model: &Model,
+impl Model {
+    /// The mean score of a thread's answers, and what the community did with them.
+    pub fn score_answers(
+        &self,
+        thread: &Thread,
         settings: &SignalSettings,
         features: &mut Features,
-    ) -> Self {
-        Self {
-            question: model.score_question(features.read_question(&thread.plain_title(), &thread.plain_body().text)),
-            tally: Tally { poll: thread.is_poll(settings), ..Tally::default() },
-            ..Self::default()
-        }
-    }
-
-    /// What is known once the answers are in.
-    pub fn of_thread(thread: &Thread, model: &Model, settings: &SignalSettings, features: &mut Features) -> Self {
+    ) -> (Option<TextScore>, Tally) {
         let mut scores = AnswerScores::default();
         let tally = thread.tally(settings, |body| {
             if !features.read_answer(&body.text).is_empty() {
-                scores.add(model.score_answer(features));
+                scores.add(self.score_answer(features));
             }
         });
-        Self { answers: scores.mean(), tally, ..Self::of_question(thread, model, settings, features) }
+        (scores.mean(), tally)
+    }
+}
+
+impl Evidence {
+    /// What a model makes of a thread by itself, with no screen, rules or second opinion.
+    pub fn of_thread(thread: &Thread, model: &Model, settings: &SignalSettings, features: &mut Features) -> Self {
+        let (answers, tally) = model.score_answers(thread, settings, features);
+        let question = model.score_question(features.read_question(&thread.plain_title(), &thread.plain_body().text));
+        Self { question, answers, tally, assessment: None }
+    }
+
+    /// What was known at the moment of asking.
+    pub fn question_alone(self) -> Self {
+        Self { answers: None, tally: Tally { poll: self.tally.poll, ..Tally::default() }, ..self }
     }
 }
 

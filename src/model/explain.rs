@@ -51,6 +51,11 @@ pub enum Cause {
 impl Explanation {
     /// How many words an explanation lists unless asked otherwise.
     pub const WORDS: usize = 10;
+
+    pub fn by_assessment(log_odds: f64) -> Self {
+        let all = Contribution { cause: Cause::Assessment, log_odds: rounded(log_odds) };
+        Self { log_odds: all.log_odds, contributions: Vec::from_iter((all.log_odds != 0.0).then_some(all)) }
+    }
 }
 
 impl Model {

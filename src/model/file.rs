@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::base::MAX_MAGNITUDE;
-use super::{Fusion, Model};
+use super::{Fusion, Model, version_1};
 use crate::stored::{self, Format};
 use crate::text::Features;
 
-const FORMAT: Format = Format { name: "askroute model", version: 1 };
+const FORMAT: Format = Format { name: "askroute model", version: 2 };
 
 /// What one of the papers' methods learned, where that is not a [`Model`].
 pub const BASELINE_FORMAT: Format = Format { name: "askroute baseline", version: 1 };
@@ -37,7 +37,7 @@ impl Model {
             "only classify and evaluate can use this baseline: the daemon computes none of the papers' features. \
              Train it again with the default --features, --weights and --unit, and no --heuristics"
         );
-        let (fingerprint, model): (u64, Self) = FORMAT.decode(bytes)?;
+        let (fingerprint, model): (u64, Self) = FORMAT.decode_migrating(bytes, &[from_version_1])?;
         ensure!(fingerprint == Features::fingerprint(), "this model was trained with another tokeniser or hash");
         model.check().context("this model is damaged")?;
         Ok(model)
@@ -53,6 +53,11 @@ impl Model {
     }
 }
 
+fn from_version_1(body: &[u8]) -> Result<Vec<u8>> {
+    let (fingerprint, model) = postcard::take_from_bytes::<u64>(body)?;
+    Ok([postcard::to_stdvec(&fingerprint)?, version_1::add_literacy(model)?].concat())
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -64,7 +69,7 @@ mod tests {
     use crate::text::BUCKETS;
     use crate::threads::{Answer, Thread};
 
-    const HEADER: &[u8] = b"askroute model 1\n";
+    const HEADER: &[u8] = b"askroute model 2\n";
 
     /// The uncompressed body of a model that has a little of everything.
     fn body() -> Vec<u8> {

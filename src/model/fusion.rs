@@ -7,7 +7,7 @@ use crate::contract::{Orientation, Signal, Signals, Views};
 use crate::settings::SignalSettings;
 
 /// An assessor has read the same question with a stronger model, so it mostly replaces the question view.
-const ASSESSMENT_SHARE: f64 = 0.8;
+pub const ASSESSMENT_SHARE: f64 = 0.8;
 
 /// A correction to the question's log-odds, so a thread with nothing else keeps the question's own probability.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

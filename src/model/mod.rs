@@ -6,14 +6,21 @@ mod evidence;
 mod explain;
 mod file;
 mod fusion;
+mod literacy;
+mod opinion;
 pub(crate) mod regression;
+mod screen;
+pub(crate) mod version_1;
 
 pub use base::Base;
 pub use counts::Counts;
 pub use evidence::{AnswerScores, Evidence, TextScore};
 pub use explain::{Cause, Contribution, Explanation};
 pub use file::BASELINE_FORMAT;
-pub use fusion::{Blend, Fusion, Inputs};
+pub use fusion::{ASSESSMENT_SHARE, Blend, Fusion, Inputs};
+pub use literacy::Literacy;
+pub use opinion::Opinion;
+pub use screen::Screen;
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +34,7 @@ pub struct Model {
     pub question_counts: Counts,
     pub answer_counts: Counts,
     pub fusion: Fusion,
+    pub literacy: Literacy,
 }
 
 /// What a model makes of a thread.

@@ -6,6 +6,7 @@ use anyhow::Result;
 use parking_lot::RwLock;
 
 use super::home::{MAX_OUTPUT_BYTES, Turn};
+use super::patience::Patience;
 use super::tenancy::{NUDGE, Tenancy};
 use super::{Assignment, Entry, Fold, Headers, Incoming, Outbox, Outgoing, Topic, header};
 use crate::contract::{Id, Refusal, Route, Time};
@@ -23,6 +24,7 @@ pub struct Batch<'a> {
     pub fold: &'a RwLock<Fold>,
     pub assignment: &'a Assignment,
     pub now: Time,
+    pub patience: &'a mut Patience,
     pub outbox: Outbox,
     pub outbox_bytes: usize,
     /// Counted only if the transaction commits.
@@ -59,12 +61,12 @@ impl Batch<'_> {
         }
     }
 
-    /// Ages the threads that had been quiet for long enough at `horizon`. Says whether any were due.
-    pub fn fire_timers(&mut self, horizon: Time, homes: &mut BTreeMap<u32, Tenancy>) -> Result<bool> {
+    /// Moves on the threads that had been in one of these phases for long enough at `horizon`. Says whether any had.
+    pub fn fire_timers(&mut self, phases: &[Phase], horizon: Time, homes: &mut BTreeMap<u32, Tenancy>) -> Result<bool> {
         let mut any_due = false;
         for (&home, tenancy) in homes {
-            for phase in Phase::ALL {
-                let since = horizon - phase.length(&self.settings.threads);
+            for &phase in phases {
+                let since = horizon - phase.length(self.settings);
                 for id in tenancy.home.due(phase, since)? {
                     self.turn(home, None, |turn| tenancy.home.age(&id, (phase, since), turn))?;
                     any_due = true;
@@ -93,7 +95,8 @@ impl Batch<'_> {
     fn turn<T>(&mut self, home: u32, cause: Option<&Incoming>, work: impl FnOnce(Turn) -> Result<T>) -> Result<T> {
         let mut outputs = Vec::new();
         let (settings, now) = (self.settings, self.now);
-        let result = work(Turn { settings, scorer: self.fold.read().scorer(), now, outputs: &mut outputs })?;
+        let waits = !settings.routing_wait().is_zero() && self.patience.lasts(now);
+        let result = work(Turn { settings, scorer: self.fold.read().scorer(), now, waits, outputs: &mut outputs })?;
         for output in outputs {
             self.post(home, output, cause)?;
         }
@@ -108,12 +111,26 @@ impl Batch<'_> {
             }
             Output::Route(work) => {
                 self.occurrences.add(Occurrence::Work(work.decision.route.into()));
+                self.occurrences.add(Occurrence::Reason(work.decision.reason.into()));
                 let topic = if work.decision.route == Route::Users { Topic::Users } else { Topic::FactualQa };
                 (topic, key(&work.decision.question_id), json(&work)?)
             }
             Output::Review(work) => {
                 self.occurrences.add(Occurrence::Work("review"));
                 (Topic::Review, key(&work.decision.question_id), json(&work)?)
+            }
+            Output::HistoryReview(work) => {
+                self.occurrences.add(Occurrence::Work("review_history"));
+                (Topic::ReviewHistory, key(&work.decision.question_id), json(&work)?)
+            }
+            Output::Withdrawal(withdrawal) => {
+                self.occurrences.add(Occurrence::Work("withdrawn"));
+                (Topic::Withdrawn, key(&withdrawal.question_id), json(&withdrawal)?)
+            }
+            Output::Wait(wait) => {
+                self.patience.note(wait, self.now);
+                self.occurrences.add(Occurrence::Wait(wait));
+                return Ok(());
             }
             Output::Lesson(update) => {
                 self.occurrences.add(Occurrence::Lesson { teaches: update.teaches(), retracts: update.retracts() });

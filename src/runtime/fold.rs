@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::Scorer;
 use crate::learning::{Learner, Report, Update};
-use crate::model::Model;
+use crate::model::{Model, version_1};
 use crate::settings::Settings;
 use crate::stored::{Format, RecordFormat};
 
 const ENTRY: RecordFormat = RecordFormat { name: "lesson log entry", version: 1 };
-const SNAPSHOT: Format = Format { name: "askroute snapshot", version: 1 };
+const SNAPSHOT: Format = Format { name: "askroute snapshot", version: 2 };
 
 /// A record of the lesson log.
 #[derive(Serialize, Deserialize)]
@@ -72,10 +72,15 @@ pub struct Description {
 
 impl Fold {
     pub fn new(model: Model, settings: &Settings) -> Result<Self> {
-        let base = crc32fast::hash(&postcard::to_stdvec(&model)?);
+        let base = checksum(&model)?;
         let mut fold = Self { learner: Learner::new(model, settings), version: 0, era: 0, base, name: String::new() };
         fold.reach(0);
         Ok(fold)
+    }
+
+    /// What decisions call a model before it has learned anything.
+    pub fn first_name(model: &Model) -> Result<String> {
+        Ok(name(checksum(model)?, 0))
     }
 
     /// Applies the entry at `offset`. One that replaces the model needs [`Self::adopt`] instead.
@@ -105,7 +110,7 @@ impl Fold {
 
     fn reach(&mut self, version: u64) {
         self.version = version;
-        self.name = format!("{:08x}-{version}", self.base);
+        self.name = name(self.base, version);
     }
 
     pub fn version(&self) -> u64 {
@@ -125,7 +130,7 @@ impl Fold {
             model: self.name.clone(),
             version: self.version,
             paused: self.learner.is_paused(),
-            checksum: format!("{:08x}", crc32fast::hash(&postcard::to_stdvec(&self.learner)?)),
+            checksum: format!("{:08x}", checksum(&self.learner)?),
             learning: self.learner.report(),
         })
     }
@@ -135,6 +140,15 @@ impl Fold {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        SNAPSHOT.decode(bytes)
+        // A snapshot opens with its model.
+        SNAPSHOT.decode_migrating(bytes, &[version_1::add_literacy])
     }
+}
+
+fn name(base: u32, version: u64) -> String {
+    format!("{base:08x}-{version}")
+}
+
+fn checksum(value: &impl Serialize) -> Result<u32> {
+    Ok(crc32fast::hash(&postcard::to_stdvec(value)?))
 }

@@ -1,5 +1,7 @@
 //! The threads of one changelog partition: a store, a cache over it, and the engine's turns on them.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use hashlink::LinkedHashMap;
 use hashlink::linked_hash_map::RawEntryMut;
@@ -28,12 +30,14 @@ pub struct Home {
     max_cached_bytes: usize,
     features: Features,
     pub open_threads: i64,
+    /// The threads whose route records wait, by when they began to. The store's timers are too slow to ask each batch.
+    held: BTreeSet<(Time, Id)>,
 }
 
 struct Cached {
     thread: Thread,
-    /// The phase that its timer is stored under.
-    phase: Option<Phase>,
+    /// As it was after the last batch that used it.
+    timer: Option<(Phase, Time)>,
     size_bytes: usize,
     is_in_use: bool,
 }
@@ -65,6 +69,7 @@ pub struct Turn<'a> {
     pub settings: &'a Settings,
     pub scorer: Scorer<'a>,
     pub now: Time,
+    pub waits: bool,
     pub outputs: &'a mut Vec<Output>,
 }
 
@@ -78,6 +83,7 @@ impl Home {
             max_cached_bytes: 0,
             features: Features::default(),
             open_threads: 0,
+            held: BTreeSet::new(),
         }
     }
 
@@ -109,6 +115,22 @@ impl Home {
         }
     }
 
+    /// Reads what is kept in memory about all threads, once a restore has finished.
+    pub fn take_stock(&mut self) -> Result<()> {
+        let store = &mut self.desk.store;
+        self.open_threads = store.count(Phase::Open)? + store.count(Phase::Held)?;
+        self.held.clear();
+        for id in store.due(Phase::Held, Time::from_millis(i64::MAX), u32::MAX)? {
+            self.held.extend(store.thread(&id)?.timer().map(|(_, since)| (since, id)));
+        }
+        Ok(())
+    }
+
+    /// When the route record that has waited longest began to.
+    pub fn held_since(&self) -> Option<Time> {
+        self.held.first().map(|&(since, _)| since)
+    }
+
     pub fn apply(&mut self, event: Event, published_at: Time, turn: Turn) -> Result<Outcome> {
         self.with_thread(&event.question_id.clone(), turn, |engine, thread| engine.apply(thread, event, published_at))
     }
@@ -120,7 +142,11 @@ impl Home {
 
     /// Some threads in this phase that may have had no event after `since`. Ask only when no change is unfinished.
     pub fn due(&mut self, phase: Phase, since: Time) -> Result<Vec<Id>> {
-        self.desk.store.due(phase, since, MAX_TIMERS)
+        if phase != Phase::Held {
+            return self.desk.store.due(phase, since, MAX_TIMERS);
+        }
+        let overdue = self.held.iter().take_while(|(held_since, _)| *held_since <= since).take(MAX_TIMERS as usize);
+        Ok(overdue.map(|(_, id)| id.clone()).collect())
     }
 
     /// Ages a thread from `due`, or sets its timer again if it has had an event since.
@@ -139,17 +165,23 @@ impl Home {
         for cached in self.threads.values_mut().rev().take(std::mem::take(&mut self.in_use)) {
             engine.teach(&mut cached.thread)?;
             cached.thread.save(engine.parts)?;
-            let timer = cached.thread.timer();
-            let phase = timer.map(|(phase, _)| phase);
-            if phase != cached.phase {
-                self.open_threads +=
-                    i64::from(phase == Some(Phase::Open)) - i64::from(cached.phase == Some(Phase::Open));
-                timers.push((&cached.thread.id, timer));
+            let (id, timer) = (&cached.thread.id, cached.thread.timer());
+            let phase = |timer: Option<(Phase, Time)>| timer.map(|(phase, _)| phase);
+            if phase(timer) != phase(cached.timer) {
+                let count = |timer| i64::from(phase(timer).is_some_and(Phase::is_open));
+                self.open_threads += count(timer) - count(cached.timer);
+                timers.push((id, timer));
+            }
+            if let Some((Phase::Held, since)) = cached.timer {
+                self.held.remove(&(since, id.clone()));
+            }
+            if let Some((Phase::Held, since)) = timer {
+                self.held.insert((since, id.clone()));
             }
             // A few huge threads may overdraw, or they would be decoded again for every batch.
             let size_bytes = cached.thread.size_bytes().min(self.max_cached_bytes / 4).max(1);
             self.cached_bytes = self.cached_bytes + size_bytes - cached.size_bytes;
-            (cached.phase, cached.size_bytes, cached.is_in_use) = (phase, size_bytes, false);
+            (cached.timer, cached.size_bytes, cached.is_in_use) = (timer, size_bytes, false);
         }
         for (id, timer) in timers {
             self.desk.store.set_timer(id, timer)?;
@@ -176,8 +208,8 @@ impl Home {
             }
             RawEntryMut::Vacant(entry) => {
                 let thread = self.desk.store.thread(id)?;
-                let phase = thread.timer().map(|(phase, _)| phase);
-                entry.insert(id.clone(), Cached { thread, phase, size_bytes: 0, is_in_use: false }).1
+                let timer = thread.timer();
+                entry.insert(id.clone(), Cached { thread, timer, size_bytes: 0, is_in_use: false }).1
             }
         };
         self.in_use += usize::from(!std::mem::replace(&mut cached.is_in_use, true));
@@ -186,6 +218,6 @@ impl Home {
 }
 
 fn engine<'a>(turn: Turn<'a>, features: &'a mut Features, parts: &'a mut Desk) -> Engine<'a> {
-    let Turn { settings, scorer, now, outputs } = turn;
-    Engine { settings, scorer, now, features, parts, outputs }
+    let Turn { settings, scorer, now, waits, outputs } = turn;
+    Engine { settings, scorer, now, waits, features, parts, outputs }
 }

@@ -13,9 +13,9 @@ pub trait Log {
     /// Shows `apply` the committed changelog of each home, from the given offset to its end.
     fn restore(&mut self, from: &BTreeMap<u32, i64>, apply: &mut Restorer) -> Result<(), Fault>;
 
-    /// Waits briefly for a record, then takes those that are ready. The first call after `join` starts from the
+    /// Waits this long for a record, then takes those that are ready. The first call after `join` starts from the
     /// committed offsets.
-    fn poll(&mut self) -> Result<Vec<Incoming>, Fault>;
+    fn poll(&mut self, wait: Duration) -> Result<Vec<Incoming>, Fault>;
 
     /// Publishes the outbox and the offsets of all that was polled but the last `unhandled` records, or neither. Says
     /// whether there was anything to do. After a fault the outcome is unknown until the next `join`.
@@ -108,7 +108,9 @@ pub enum Topic {
     Decisions,
     Users,
     FactualQa,
+    Withdrawn,
     Review,
+    ReviewHistory,
     DeadLetters,
     Forward,
     Changelog,

@@ -4,13 +4,14 @@ mod batch;
 mod fold;
 mod home;
 mod log;
+mod patience;
 mod replay;
 mod tenancy;
 mod worker;
 
 pub use fold::{Entry, Fold, Reason};
 pub use log::{Assignment, Fault, Header, Headers, Incoming, Log, Origin, Outbox, Outgoing, Restorer, Topic, header};
-pub use replay::Replay;
+pub use replay::{Assess, Replay};
 pub use worker::Worker;
 
 use std::sync::OnceLock;

@@ -6,13 +6,19 @@ use anyhow::Result;
 
 use super::home::{Home, Turn};
 use super::{Entry, Fold};
-use crate::contract::{Decision, Event, Time};
+use crate::contract::{Decision, Event, Time, Work};
 use crate::engine::{Outcome, Output, Phase};
-use crate::model::Model;
+use crate::model::{Model, Opinion};
 use crate::settings::Settings;
 use crate::store::Store;
 
+/// Gives the second opinion on a question that the engine sends for review.
+pub type Assess<'a> = Box<dyn FnMut(&Work) -> Result<Option<Opinion>> + 'a>;
+
 pub struct Replay<'a> {
+    assess: Option<Assess<'a>>,
+    /// Sent for review, and not yet answered.
+    requests: Vec<Work>,
     settings: &'a Settings,
     home: Home,
     fold: Fold,
@@ -27,13 +33,24 @@ impl<'a> Replay<'a> {
         let mut home = Home::new(Store::temporary()?);
         home.limit_memory(settings.daemon.cache.as_u64() as usize);
         let fold = Fold::new(model, settings)?;
-        Ok(Self { settings, home, fold, clock: Time::now(), unfinished: 0, decisions: Vec::new() })
+        let (requests, decisions) = Default::default();
+        Ok(Self { assess: None, requests, settings, home, fold, clock: Time::now(), unfinished: 0, decisions })
+    }
+
+    /// Has each review answered before the next event, as it is when a daemon's reviewer keeps up.
+    pub fn with_review(self, assess: Assess<'a>) -> Self {
+        Self { assess: Some(assess), ..self }
     }
 
     pub fn apply(&mut self, event: Event) -> Result<Outcome> {
         self.clock = self.clock + Duration::from_millis(1);
         let (id, now) = (event.question_id.clone(), self.clock);
         let outcome = self.turn(|home, turn| home.apply(event, now, turn))?;
+        while let Some((work, assess)) = self.requests.pop().zip(self.assess.as_mut()) {
+            let Some(opinion) = assess(&work)? else { continue };
+            let event = opinion.to_event(id.clone(), Some(work.decision.revision), Some(work.decision.occurred_at));
+            self.turn(|home, turn| home.apply(event, now, turn))?;
+        }
         self.turn(|home, turn| home.teach(&id, turn))?;
         self.unfinished += 1;
         if self.unfinished >= self.settings.daemon.max_batch || self.home.is_batch_full() {
@@ -45,7 +62,8 @@ impl<'a> Replay<'a> {
     /// Settles some of the open threads, oldest first, and says whether there were any.
     pub fn settle_some(&mut self) -> Result<bool> {
         self.finish_batch()?;
-        let due = (Phase::Open, self.clock);
+        let phase = if self.home.held_since().is_some() { Phase::Held } else { Phase::Open };
+        let due = (phase, self.clock);
         let ids = self.home.due(due.0, due.1)?;
         for id in &ids {
             self.turn(|home, turn| home.age(id, due, turn))?;
@@ -70,7 +88,8 @@ impl<'a> Replay<'a> {
 
     fn turn<T>(&mut self, work: impl FnOnce(&mut Home, Turn) -> Result<T>) -> Result<T> {
         let mut outputs = Vec::new();
-        let turn = Turn { settings: self.settings, scorer: self.fold.scorer(), now: self.clock, outputs: &mut outputs };
+        let (settings, waits) = (self.settings, self.assess.is_some());
+        let turn = Turn { settings, scorer: self.fold.scorer(), now: self.clock, waits, outputs: &mut outputs };
         let result = work(&mut self.home, turn)?;
         for output in outputs {
             match output {
@@ -78,7 +97,8 @@ impl<'a> Replay<'a> {
                 Output::Lesson(update) => {
                     self.fold.apply(self.fold.version(), &Entry::Lesson(update));
                 }
-                Output::Route(_) | Output::Review(_) => {}
+                Output::Review(work) | Output::HistoryReview(work) => self.requests.push(*work),
+                Output::Route(_) | Output::Withdrawal(_) | Output::Wait(_) => {}
             }
         }
         Ok(result)

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use tracing::{info, warn};
 
 use super::batch::Batch;
+use super::patience::Patience;
 use super::tenancy::{Changelog, Tenancy};
 use super::{Assignment, Fault, Incoming, Log, Outbox, Shared};
 use crate::contract::Time;
@@ -17,6 +18,11 @@ use crate::store::{self, StateFolder};
 use crate::telemetry::{Contribution, METRICS, Occurrences, Pulse};
 
 const RETRY_AFTER: Duration = Duration::from_millis(200);
+
+const IDLE_POLL: Duration = Duration::from_millis(100);
+
+/// After a takeover no route stops waiting for this long, since its opinion may be among the records still to be read.
+const TAKEOVER_GRACE: Duration = Duration::from_secs(2);
 
 /// Damage that comes straight back lies in the changelog or the disk, and another rebuild will not help.
 const MIN_TIME_BETWEEN_REBUILDS: Duration = Duration::from_secs(600);
@@ -34,6 +40,9 @@ pub struct Worker<L> {
     unhandled: VecDeque<Incoming>,
     /// No timer is due at this horizon.
     swept: Option<Time>,
+    /// No held route is released before this time.
+    grace_until: Time,
+    patience: Patience,
     rebuilt_at: Option<Instant>,
     open_threads: Contribution,
     held_homes: Contribution,
@@ -51,6 +60,8 @@ impl<L: Log> Worker<L> {
             assignment: None,
             unhandled: VecDeque::new(),
             swept: None,
+            grace_until: Time::default(),
+            patience: Patience::default(),
             rebuilt_at: None,
             open_threads: Contribution::to(&METRICS.open_threads),
             held_homes: Contribution::to(&METRICS.homes),
@@ -110,14 +121,17 @@ impl<L: Log> Worker<L> {
             std::thread::sleep(Duration::from_millis(5));
             return Ok(());
         };
+        let next_release = self.next_release();
         if self.unhandled.is_empty() {
-            self.unhandled = self.log.poll()?.into();
+            let wait = next_release.map_or(IDLE_POLL, |at| at.since(self.log.now()).min(IDLE_POLL));
+            self.unhandled = self.log.poll(wait)?.into();
         }
         let mut batch = Batch {
             settings: &self.shared.settings,
             fold,
             assignment,
             now: self.log.now(),
+            patience: &mut self.patience,
             outbox: Outbox::new(),
             outbox_bytes: 0,
             occurrences: Occurrences::default(),
@@ -126,9 +140,14 @@ impl<L: Log> Worker<L> {
             batch.handle(record, &mut self.homes)?;
         }
         batch.finish(&mut self.homes)?;
+        if next_release.is_some_and(|at| at <= batch.now) {
+            batch.fire_timers(&[Phase::Held], batch.now, &mut self.homes)?;
+            batch.finish(&mut self.homes)?;
+        }
         let horizon = *self.shared.horizon.lock();
         if let Some(horizon) = horizon.filter(|_| horizon != self.swept) {
-            self.swept = (!batch.fire_timers(horizon, &mut self.homes)?).then_some(horizon);
+            let by_quiet_time = [Phase::Open, Phase::Settled, Phase::Stub];
+            self.swept = (!batch.fire_timers(&by_quiet_time, horizon, &mut self.homes)?).then_some(horizon);
             batch.finish(&mut self.homes)?;
         }
 
@@ -146,6 +165,12 @@ impl<L: Log> Worker<L> {
             tenancy.save(self.log.changelog_end(home), now)?;
         }
         Ok(())
+    }
+
+    /// When the next held route stops waiting.
+    fn next_release(&self) -> Option<Time> {
+        let since = self.homes.values().filter_map(|tenancy| tenancy.home.held_since()).min()?;
+        Some((since + self.shared.settings.routing_wait()).max(self.grace_until))
     }
 
     /// Joins the group, and brings the local copy of each assigned home up to date.
@@ -175,9 +200,8 @@ impl<L: Log> Worker<L> {
             self.homes.get_mut(&home).context("a record of another home was restored")?.restore(key, value)
         })?;
         self.save_all()?;
-        for tenancy in self.homes.values_mut() {
-            tenancy.home.open_threads = tenancy.home.store().count(Phase::Open)?;
-        }
+        self.homes.values_mut().try_for_each(|tenancy| tenancy.home.take_stock())?;
+        self.grace_until = self.log.now() + TAKEOVER_GRACE.min(self.shared.settings.routing_wait());
 
         info!(homes = ?from.keys(), records, seconds = started.elapsed().as_secs_f32(), "restored");
         METRICS.restored_records.inc_by(records);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use config::{Config, Environment, File, FileFormat};
@@ -99,6 +100,13 @@ pub(super) fn properties<'de, D: Deserializer<'de>>(deserializer: D) -> Result<B
     Ok(leaves.into_iter().map(|(key, value)| (key.replace('_', "."), text(value))).collect())
 }
 
+/// A duration, or nothing where the text is empty.
+pub(super) fn optional_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let parse = || humantime_serde::re::humantime::parse_duration(&text).map_err(serde::de::Error::custom);
+    (!text.is_empty()).then(parse).transpose()
+}
+
 /// A list, or one string with commas or in JSON, as flags and the environment give it.
 pub(super) fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     #[derive(Deserialize)]
@@ -106,9 +114,6 @@ pub(super) fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
     enum List {
         Items(Vec<String>),
         Joined(String),
-    }
-    if !deserializer.is_human_readable() {
-        return Vec::deserialize(deserializer);
     }
     Ok(match List::deserialize(deserializer)? {
         List::Items(items) => items,

@@ -1,9 +1,13 @@
 //! Settings, in layers. `config/askroute.toml` holds the defaults and explains each one.
 
 mod load;
+mod rules;
 mod sections;
 
+pub use rules::{Phrases, Rule};
 pub use sections::*;
+
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
@@ -23,7 +27,20 @@ pub struct Settings {
     pub log: LogSettings,
 }
 
+/// Many times what the encoder needs, and still short for a person who has just asked.
+const DEFAULT_WAIT: Duration = Duration::from_secs(2);
+
 impl Settings {
+    /// The longest that a route record waits for its second opinion.
+    pub fn routing_wait(&self) -> Duration {
+        self.routing.wait.unwrap_or(if self.encoder.review { DEFAULT_WAIT } else { Duration::ZERO })
+    }
+
+    /// Whether anything is meant to give second opinions, inside this process or outside it.
+    pub fn expects_review(&self) -> bool {
+        self.encoder.review || !self.routing_wait().is_zero()
+    }
+
     fn validate(&self) -> Result<()> {
         let Self { routing, signals, learning, threads, topics, model, encoder, daemon, .. } = self;
         for (name, value) in [

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::load::{hosts, list, properties};
+use super::Rule;
+use super::load::{hosts, list, optional_duration, properties};
 
 /// Not `Debug`, since the properties hold secrets.
 #[derive(Clone, Deserialize)]
@@ -44,7 +45,9 @@ pub struct TopicSettings {
     pub decisions: String,
     pub users: String,
     pub factual_qa: String,
+    pub withdrawn: String,
     pub review: String,
+    pub review_history: String,
     pub dead_letters: String,
     pub forward: String,
     pub changelog: String,
@@ -72,6 +75,11 @@ pub struct RoutingSettings {
     pub uncertain_band: f64,
     #[serde(with = "humantime_serde")]
     pub max_age: Duration,
+    #[serde(deserialize_with = "optional_duration")]
+    pub(super) wait: Option<Duration>,
+    pub self_harm_to_users: bool,
+    pub to_users: Rule,
+    pub to_factual_qa: Rule,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -85,7 +93,7 @@ pub struct ThreadSettings {
     pub max_answers: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct SignalSettings {
     pub alpha: f64,
     pub beta: f64,
@@ -98,7 +106,7 @@ pub struct SignalSettings {
     pub own_hosts: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct LearningSettings {
     pub enabled: bool,
     pub half_life: u32,

@@ -191,7 +191,7 @@ impl Store {
         self.held_bytes -= held.size_bytes(id);
         held.write(id, &self.rows, &self.texts)?;
         match held.timer {
-            Some((Phase::Open, _)) => self.held_bytes += held.size_bytes(id),
+            Some((phase, _)) if phase.is_open() => self.held_bytes += held.size_bytes(id),
             _ => drop(self.held.remove(id)),
         }
         Ok(())

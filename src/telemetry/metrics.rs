@@ -9,7 +9,7 @@ use prometheus::{
 use strum::VariantNames;
 
 use super::EventOutcome;
-use crate::contract::{Cause, Change, Route, Stage};
+use crate::contract::{Cause, Change, Reason, Route, Stage, Wait};
 
 pub static METRICS: LazyLock<Metrics> =
     LazyLock::new(|| Metrics::new().expect("the metrics' names are valid and distinct"));
@@ -21,6 +21,10 @@ pub struct Metrics {
     pub(super) decisions: IntCounterVec,
     pub(super) route_changes: IntCounterVec,
     pub(super) work: IntCounterVec,
+    pub(super) reasons: IntCounterVec,
+    pub(super) waits: IntCounterVec,
+    reviews: IntCounterVec,
+    pub encoder_ready: IntGaugeVec,
     pub(super) lessons: IntCounterVec,
     pub(super) first_decision_seconds: Histogram,
     transactions: IntCounterVec,
@@ -62,8 +66,20 @@ impl Metrics {
             )?,
             work: register_int_counter_vec!(
                 "askroute_work_records_total",
-                "Records sent to a route or to review.",
+                "Records sent to a route or to review, and withdrawals.",
                 &["destination"]
+            )?,
+            reasons: register_int_counter_vec!("askroute_route_reasons_total", "Route records, by why.", &["reason"])?,
+            waits: register_int_counter_vec!(
+                "askroute_route_waits_total",
+                "Uncertain questions, by how the wait for their second opinion ended.",
+                &["outcome"]
+            )?,
+            reviews: register_int_counter_vec!("askroute_reviews_total", "Review records taken.", &["lane"])?,
+            encoder_ready: register_int_gauge_vec!(
+                "askroute_encoder_ready",
+                "Whether a base is loaded.",
+                &["languages"]
             )?,
             lessons: register_int_counter_vec!(
                 "askroute_lessons_sent_total",
@@ -140,7 +156,10 @@ impl Metrics {
         for (counter, values) in [
             (&self.dead_letters, Cause::VARIANTS),
             (&self.route_changes, Route::VARIANTS),
-            (&self.work, &["users", "factual_qa", "review"]),
+            (&self.work, &["users", "factual_qa", "withdrawn", "review", "review_history"]),
+            (&self.reasons, Reason::VARIANTS),
+            (&self.waits, Wait::VARIANTS),
+            (&self.reviews, &["live", "deferred", "history"]),
             (&self.lessons, &["new", "replacement", "retraction"]),
             (&self.transactions, &["committed", "aborted"]),
         ] {
@@ -148,6 +167,10 @@ impl Metrics {
                 counter.with_label_values(&[value]);
             }
         }
+    }
+
+    pub fn count_reviews(&self, lane: &'static str, records: usize) {
+        self.reviews.with_label_values(&[lane]).inc_by(records as u64);
     }
 
     pub fn count_transaction(&self, outcome: &'static str) {

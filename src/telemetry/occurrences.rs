@@ -4,17 +4,26 @@ use foldhash::HashMap;
 use tracing::warn;
 
 use super::METRICS;
-use crate::contract::{Decision, Time};
+use crate::contract::{Decision, Time, Wait};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Occurrence {
     Event(&'static str, EventOutcome),
     DeadLetter(&'static str),
     EmptyQuestion,
-    Decision { stage: &'static str, route: &'static str },
+    Decision {
+        stage: &'static str,
+        route: &'static str,
+    },
     RouteChange(&'static str),
     Work(&'static str),
-    Lesson { teaches: bool, retracts: bool },
+    /// Why a route record went where it did.
+    Reason(&'static str),
+    Wait(Wait),
+    Lesson {
+        teaches: bool,
+        retracts: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantNames)]
@@ -62,6 +71,8 @@ impl Occurrences {
                 Occurrence::Decision { stage, route } => METRICS.decisions.with_label_values(&[stage, route]),
                 Occurrence::RouteChange(route) => METRICS.route_changes.with_label_values(&[route]),
                 Occurrence::Work(destination) => METRICS.work.with_label_values(&[destination]),
+                Occurrence::Reason(reason) => METRICS.reasons.with_label_values(&[reason]),
+                Occurrence::Wait(outcome) => METRICS.waits.with_label_values(&[<&str>::from(outcome)]),
                 Occurrence::Lesson { retracts: false, .. } => METRICS.lessons.with_label_values(&["new"]),
                 Occurrence::Lesson { teaches: true, .. } => METRICS.lessons.with_label_values(&["replacement"]),
                 Occurrence::Lesson { .. } => METRICS.lessons.with_label_values(&["retraction"]),

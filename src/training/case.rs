@@ -31,9 +31,13 @@ impl Case {
         let tally = thread.tally(&options.signals, |body| answers.push(features.read_answer(&body.text).to_kept()));
         answers.retain(|answer| !answer.is_empty());
         let question = features.read_question(&thread.plain_title(), &thread.plain_body().text).to_kept();
-        let fold = (question.digest() % FOLDS as u64) as usize;
         let weight = if thread.label.is_some() { 1.0 } else { JOINED_LABEL_WEIGHT };
-        Some(Self { question, answers, tally, target, fold, weight })
+        Some(Self { answers, tally, weight, ..Self::of_question(question, target) })
+    }
+
+    pub fn of_question(question: Features, target: f32) -> Self {
+        let fold = (question.digest() % FOLDS as u64) as usize;
+        Self { question, answers: Vec::new(), tally: Tally::default(), target, fold, weight: 1.0 }
     }
 
     pub fn question(&self) -> &[Features] {

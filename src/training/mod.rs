@@ -3,10 +3,12 @@
 mod case;
 mod labels;
 mod linear;
+mod screen;
 mod view;
 
 pub(crate) use crate::model::regression;
 pub use labels::Labels;
+pub use screen::fit_screen;
 
 use std::array;
 
@@ -14,7 +16,7 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use crate::contract::Orientation;
-use crate::model::{Base, Evidence, Fusion, Inputs, Model, TextScore};
+use crate::model::{Base, Evidence, Fusion, Inputs, Literacy, Model, Screen, TextScore};
 use crate::settings::{Settings, SignalSettings};
 use crate::text::Zone;
 use crate::threads::Thread;
@@ -58,7 +60,11 @@ pub fn refine(start: Option<&Model>, threads: &[&Thread], options: &Options) -> 
     let view = |zone| if zone == Zone::Answer { &answers } else { &question };
     let weight = |zone, bucket: usize| view(zone).linear.weights[bucket][zone as usize];
     let old_fusion = start.map(|start| start.fusion.clone()).unwrap_or_default();
+    let foreign = cases.iter().flat_map(Case::question).filter(|question| !Screen::built_in().is_english(question));
+    let literacy =
+        start.filter(|start| !start.base.is_blank()).map_or(Literacy::ENGLISH, |start| start.literacy.clone());
     Ok(Model {
+        literacy: literacy.with(&Vec::from_iter(foreign), cases.len()),
         base: Base::quantise(weight, question.linear.bias, answers.linear.bias),
         fusion: fit_fusion(&old_fusion, &cases, [&question, &answers], &options.signals),
         ..Model::default()

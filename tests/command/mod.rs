@@ -10,13 +10,17 @@ pub struct Outcome {
     pub stderr: String,
 }
 
-/// Runs `askroute` in a new folder that holds `files`, given as names and contents.
+/// Runs `askroute` in a new folder that holds `files`, given as names and contents. It loads the encoder only when asked to.
 pub fn askroute(args: &[&str], files: &[(&str, impl AsRef<[u8]>)]) -> Outcome {
     let folder = tempfile::tempdir().expect("a temporary folder");
     for (name, content) in files {
         std::fs::write(folder.path().join(name), content).expect("a writable folder");
     }
-    let output = Command::new(env!("CARGO_BIN_EXE_askroute")).args(args).current_dir(&folder).output();
+    let output = Command::new(env!("CARGO_BIN_EXE_askroute"))
+        .env("ASKROUTE__ENCODER__REVIEW", "false")
+        .args(args)
+        .current_dir(&folder)
+        .output();
     let output = output.expect("the binary starts");
     let text = |bytes| String::from_utf8(bytes).expect("UTF-8 output");
     Outcome { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }

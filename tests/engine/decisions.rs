@@ -177,7 +177,7 @@ fn edits_cannot_add_up_to_a_record_that_kafka_would_refuse() {
 fn small_edits_of_a_large_post_do_not_swell_one_transaction() {
     let mut world = world("");
     world.send(event("question", "q", json!({"title": OPINION, "body": "word ".repeat(80_000)})));
-    let edit = |n: u64| event("question", "q", json!({"tags": [n.to_string()], "occurred_at": 1_900_000_000 + n}));
+    let edit = |n: u64| event("question", "q", json!({"tags": [n.to_string()], "occurred_at": 1_798_761_000 + n}));
     (0..60).for_each(|n| world.publish(&edit(n), None));
     let written = |world: &World| world.broker.borrow().changelogs.iter().map(Vec::len).sum::<usize>();
     let before = written(&world);
@@ -212,17 +212,6 @@ fn new_wording_is_reviewed_again_but_new_tags_and_blanked_text_are_not() {
     assert_eq!(reviews(json!({"tags": ["coffee"]})), 1);
     assert_eq!(reviews(json!({"body": "I like mine."})), 2);
     assert_eq!(reviews(json!({"title": "", "body": ""})), 2);
-}
-
-#[test]
-fn an_assessed_question_is_reviewed_again_when_it_is_reworded() {
-    let mut world = world("routing.uncertain_band = 0.0");
-    world.send(question("q", OPINION));
-    world.send(event("assessment", "q", json!({"p_subjective": 0.999, "source": "test"})));
-    assert!(world.json(Topic::Review).is_empty());
-    world.turn_clock(DAY);
-    world.send(question("q", FACT));
-    assert_eq!(world.json(Topic::Review)[0]["title"], FACT);
 }
 
 #[test]

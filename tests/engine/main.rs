@@ -4,8 +4,10 @@
 
 mod decisions;
 mod decoding;
+mod erasure;
 mod formats;
 mod lifecycle;
+mod routing;
 mod simulation;
 #[path = "../traffic/mod.rs"]
 mod traffic;

@@ -105,7 +105,7 @@ impl Log for Client {
         Ok(())
     }
 
-    fn poll(&mut self) -> Result<Vec<Incoming>, Fault> {
+    fn poll(&mut self, _: Duration) -> Result<Vec<Incoming>, Fault> {
         let mut broker = self.broker.borrow_mut();
         let is_faulty = broker.failure_rate > 0.0;
         // A frozen worker may go on for a while before it hears that its partitions have moved.
@@ -169,7 +169,8 @@ impl World {
     /// The model never changes, since nothing applies the lessons.
     pub fn new(settings: &str, workers: usize, seed: u64) -> Self {
         static MODEL: LazyLock<Model> = LazyLock::new(|| Model::load(None).unwrap());
-        let shared = Arc::new(Shared::new(Settings::from_toml(settings).unwrap()));
+        let shared =
+            Arc::new(Shared::new(Settings::from_toml(&format!("encoder.review = false\n{settings}")).unwrap()));
         shared.fold.get_or_init(|| Fold::new(MODEL.clone(), &shared.settings).unwrap().into());
         let mut broker = Broker {
             now: "2027-01-01".parse().unwrap(),

@@ -19,3 +19,4 @@ mod security;
 mod support;
 #[path = "../traffic/mod.rs"]
 mod traffic;
+mod upgrade;

@@ -58,6 +58,7 @@ pub fn threads(rng: &mut Rng, ids: std::ops::Range<usize>) -> Vec<Value> {
             events.push(event(kind, &id, fields));
         };
         add("question", json!({"title": text(rng), "body": text(rng)}), time);
+        let mut deleted = Vec::new();
         for _ in 0..rng.usize(..17) {
             time += rng.u64(..200) * rng.u64(..2);
             let answer = rng.u8(..7);
@@ -74,7 +75,11 @@ pub fn threads(rng: &mut Rng, ids: std::ops::Range<usize>) -> Vec<Value> {
                 38 if rng.u8(..4) == 0 => ("deleted", json!({})),
                 _ => ("assessment", json!({"p_subjective": rng.f32(), "source": "test"})),
             };
-            add(kind, fields, time);
+            // Erasure cannot be undone, so a deletion that overtakes an answer's recovery does not end alike.
+            if kind != "answer" || !deleted.contains(&answer) {
+                deleted.extend((kind == "deleted").then_some(answer));
+                add(kind, fields, time);
+            }
         }
         add("resolved", json!({}), time + 1);
     }

@@ -47,7 +47,7 @@ fn units_and_features(study: &Study) -> Section {
         row(unit.to_string(), sets.map(|set| supervised(study, &SVM.recipe(unit, set))))
     });
     let guess = |p_subjective| {
-        macro_f1(&Vec::from_iter(study.labelled.iter().map(|&(_, label)| Outcome { label, p_subjective })))
+        macro_f1(&Vec::from_iter(study.labelled.iter().map(|&(_, label)| Outcome::new(label, p_subjective))))
     };
     let columns = ["Unit", "Char 3-gram", "Word", "Word + char 3-gram", "Word n-gram", "Word + POS n-gram"];
     Section::new("2008 Table 2: units and features", columns, rows)

@@ -103,7 +103,7 @@ fn cross_validate(
     let folds = deal(labelled.iter().map(|labelled| labelled.1), FOLDS);
     let run_fold = |fold| {
         let [held_out, training] = split(labelled, |at| folds[at] == fold);
-        let outcome = |(&(_, label), score): (&Labelled, f32)| Outcome { label, p_subjective: sigmoid(score.into()) };
+        let outcome = |(&(_, label), score): (&Labelled, f32)| Outcome::new(label, sigmoid(score.into()));
         let outcomes = |scores: Scores| held_out.iter().zip(scores).map(outcome).collect();
         run(&training, &held_out).into_iter().map(outcomes).collect()
     };

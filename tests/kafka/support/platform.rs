@@ -15,15 +15,17 @@ use tempfile::TempDir;
 
 use super::{Broker, Instance, PATIENCE, eventually, wait_until};
 
-/// Short timeouts, so that takeovers are quick, and outputs that are spread by key.
+/// Short timeouts, so that takeovers are quick, outputs that are spread by key, and no encoder to load.
 const SETTINGS: &str = "
     topics.output_partitions = 2
+    encoder.review = false
     kafka.session_timeout = '3s'
     kafka.transaction_timeout = '5s'
 ";
 
 /// One deployment on a broker, as its platform sees it. Topics are named by what follows the prefix.
 pub struct Platform {
+    pub binary: PathBuf,
     pub brokers: String,
     /// Where askroute itself connects, and with what in its environment.
     pub daemon_brokers: String,
@@ -61,6 +63,7 @@ impl Platform {
         config.set("bootstrap.servers", &broker.address).set("partitioner", "murmur2_random");
         config.set("enable.idempotence", "true").set("message.max.bytes", "20000000");
         Self {
+            binary: env!("CARGO_BIN_EXE_askroute").into(),
             brokers: broker.address.clone(),
             daemon_brokers: broker.address.clone(),
             environment: Vec::new(),
@@ -92,7 +95,7 @@ impl Platform {
 
     /// The binary, set up for this deployment.
     pub fn askroute(&self) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_askroute"));
+        let mut command = Command::new(&self.binary);
         command.arg("--config").arg(self.path("askroute.toml")).args(["--brokers", &self.daemon_brokers]);
         command.env("ASKROUTE__TOPICS__PREFIX", &self.prefix).envs(self.environment.clone());
         command.args(self.settings.iter().flat_map(|setting| ["--set", setting]));

@@ -1,0 +1,7 @@
+//! The second opinion: asking for it in place, as commands and the HTTP side do, and serving it through Kafka.
+
+mod reviewer;
+mod service;
+
+pub use reviewer::{Consulted, Reviewer, Scope};
+pub use service::{Placement, serve};
