@@ -179,3 +179,16 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, namespace: skewed, route: users }
             exp_annotations: { summary: Nearly every new question goes to users. }
+
+  - name: review keeps up, and then stops
+    interval: 1m
+    input_series:
+      - { series: 'askroute_route_waits_total{job="askroute", outcome="answered"}', values: 0+10x30 300x40 }
+      - { series: 'askroute_route_waits_total{job="askroute", outcome="skipped"}', values: 0+1x30 40+10x40 }
+    alert_rule_test:
+      - { alertname: AskrouteReviewBehind, eval_time: 30m }
+      - alertname: AskrouteReviewBehind
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: askroute }
+            exp_annotations: { summary: 100% of uncertain questions are routed with no second opinion. }

@@ -83,6 +83,15 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps aborting transactions."
 
+      - alert: AskrouteReviewBehind
+        expr: |
+          sum by (job, namespace) (rate(askroute_route_waits_total{outcome!="answered"}[15m]))
+            / sum by (job, namespace) (rate(askroute_route_waits_total[15m])) > 0.2
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of uncertain questions are routed with no second opinion."
+
       - alert: AskrouteModelBehind
         expr: |
           askroute_model_version < on (job, namespace) group_left max by (job, namespace) (askroute_model_version offset 5m)

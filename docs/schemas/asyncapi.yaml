@@ -40,6 +40,11 @@ channels:
     description: Questions for a factual QA system to answer.
     messages:
       work: { $ref: "#/components/messages/work" }
+  withdrawn:
+    address: askroute.route.withdrawn
+    description: Route records that no longer stand.
+    messages:
+      withdrawal: { $ref: "#/components/messages/withdrawal" }
   review:
     address: askroute.review
     description: Uncertain questions, for a stronger model or a moderator.
@@ -58,6 +63,7 @@ operations:
   sendDecisions: { action: send, channel: { $ref: "#/channels/decisions" } }
   routeToUsers: { action: send, channel: { $ref: "#/channels/users" } }
   routeToFactualQa: { action: send, channel: { $ref: "#/channels/factualQa" } }
+  withdraw: { action: send, channel: { $ref: "#/channels/withdrawn" } }
   askForReview: { action: send, channel: { $ref: "#/channels/review" } }
   sendDeadLetters: { action: send, channel: { $ref: "#/channels/deadLetters" } }
 
@@ -78,6 +84,10 @@ components:
     work:
       summary: A decision, with the question to act on.
       payload: { $ref: work.json }
+      traits: [{ $ref: "#/components/messageTraits/ofQuestion" }]
+    withdrawal:
+      summary: Names a route record that no longer stands.
+      payload: { $ref: withdrawal.json }
       traits: [{ $ref: "#/components/messageTraits/ofQuestion" }]
     deadLetter:
       summary: The refused record's own bytes, or null in a replay's marker.

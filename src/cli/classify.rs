@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::Context;
@@ -61,7 +61,7 @@ impl Args {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         if context.brokers_given && self.model.is_none() {
             let cluster = Cluster::connect(&context.settings)?;
-            let fold = LessonLog::new(&cluster)?.load(|| bail!(super::NO_LIVE_MODEL))?.into_inner();
+            let fold = LessonLog::new(&cluster)?.load_existing()?.into_inner();
             return self.by_model(fold.scorer().model, fold.scorer().name, context);
         }
         match Classifier::load(self.model.as_deref().or(context.settings.model.path()))? {
@@ -95,7 +95,8 @@ impl Args {
         mut read: impl FnMut(&mut Thread<A>) -> Grounds,
         explain: impl Fn(&Thread<A>, &Grounds) -> Option<Explanation>,
     ) -> Result<()> {
-        let (mut threads, mut out) = (ThreadsFile::open(&self.file, bad_lines)?.needing(Needs::default()).threads(), super::stdout());
+        let (mut threads, mut out) =
+            (ThreadsFile::open(&self.file, bad_lines)?.needing(Needs::default()).threads(), super::stdout());
         let mut print = |thread: Thread<A>, grounds: &Grounds, second_opinion| {
             let (ruling, explanation) = (grounds.judge(model, settings), explain(&thread, grounds));
             let line = Line {
@@ -142,22 +143,23 @@ impl Args {
         );
         ensure!(self.with_answers || baseline.reads_question(), "this model reads only answers: add --with-answers");
         let (mut scratch, mut out) = (Scratch::default(), super::stdout());
-        let ended = ThreadsFile::open(&self.file, bad_lines)?.needing(Needs::default()).threads().try_for_each(|thread| {
-            let mut thread: Thread = thread?;
-            thread.answers.retain(|_| self.with_answers);
-            let p_subjective = baseline.p_subjective(&thread, &mut scratch);
-            let line = Line {
-                id: thread.id,
-                orientation: Orientation::of(p_subjective),
-                p_subjective,
-                route: Route::at(p_subjective, settings.routing.threshold),
-                reason: Reason::Model,
-                model: "baseline",
-                second_opinion: None,
-                explanation: None,
-            };
-            Ok(crate::json::write_line(&mut out, &line)?)
-        });
+        let ended =
+            ThreadsFile::open(&self.file, bad_lines)?.needing(Needs::default()).threads().try_for_each(|thread| {
+                let mut thread: Thread = thread?;
+                thread.answers.retain(|_| self.with_answers);
+                let p_subjective = baseline.p_subjective(&thread, &mut scratch);
+                let line = Line {
+                    id: thread.id,
+                    orientation: Orientation::of(p_subjective),
+                    p_subjective,
+                    route: Route::at(p_subjective, settings.routing.threshold),
+                    reason: Reason::Model,
+                    model: "baseline",
+                    second_opinion: None,
+                    explanation: None,
+                };
+                Ok(crate::json::write_line(&mut out, &line)?)
+            });
         out.flush()?;
         ended
     }

@@ -83,8 +83,6 @@ impl Tiers {
     }
 }
 
-const NO_LIVE_MODEL: &str = "the cluster has no model yet: start `askroute run` first";
-
 /// What every command gets.
 struct Context {
     settings: Settings,

@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 use serde_json::json;
 
 use super::Context;
@@ -49,9 +49,8 @@ enum Action {
 impl Args {
     pub(super) fn run(self, Context { settings, .. }: &Context) -> Result<()> {
         let (cluster, mut out) = (Cluster::connect(settings)?, super::stdout());
-        cluster.check_topics().context("has `askroute run` been started on this cluster?")?;
         let log = LessonLog::new(&cluster)?;
-        let fold = log.load(|| bail!(super::NO_LIVE_MODEL))?;
+        let fold = log.load_existing()?;
         let version = fold.read().version();
         let keep_present = || Snapshots::write(&cluster, &fold.read(), Reason::Checkpoint, version);
         let replace = |with: Fold, reason| keep_present().and_then(|_| log.adopt(&with, reason, version));

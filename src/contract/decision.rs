@@ -10,6 +10,9 @@ use super::{BodyFormat, Id, Metadata, Orientation, Signal, Signals, Time};
 pub struct Decision {
     #[schemars(with = "String")]
     pub question_id: Id,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub community: Option<Id>,
     /// Counts from 1 for each question, without gaps.
     pub revision: u32,
     pub stage: Stage,
@@ -135,6 +138,9 @@ pub struct Work {
 pub struct Withdrawal {
     #[schemars(with = "String")]
     pub question_id: Id,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub community: Option<Id>,
     /// The route that got the record.
     pub route: Route,
     /// The record's revision. Work of a later one still stands.

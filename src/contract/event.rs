@@ -15,9 +15,19 @@ pub struct Event {
     #[serde(flatten)]
     pub change: Change,
     pub question_id: Id,
+    /// The site, forum or tenant that the thread belongs to. Ids need be unique only within it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub community: Option<Id>,
     /// When the change happened. Per field, the newest wins. Without it, the record's timestamp counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub occurred_at: Option<Time>,
+}
+
+impl Event {
+    /// What its thread is stored under.
+    pub fn thread(&self) -> Id {
+        Id::of_thread(self.community.as_ref(), &self.question_id)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema, strum::IntoStaticStr, strum::VariantNames)]

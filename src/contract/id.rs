@@ -8,18 +8,41 @@ use serde::{Deserialize, Serialize};
 
 const MAX_BYTES: usize = 512;
 
+/// Opens the key of a thread that has a community, and so no id may start with it.
+const KEY_MARK: char = '\0';
+
 /// The id of a question or an answer. In JSON, `7` and `"7"` are the same id.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Id(CompactString);
 
 #[derive(Debug, thiserror::Error)]
-#[error("an id has 1 to {MAX_BYTES} bytes")]
+#[error("an id has 1 to {MAX_BYTES} bytes, and does not start with a null character")]
 pub struct BadId;
 
 impl Id {
     pub fn new(id: impl Into<CompactString>) -> Result<Self, BadId> {
         let id = id.into();
-        if (1..=MAX_BYTES).contains(&id.len()) { Ok(Self(id)) } else { Err(BadId) }
+        if (1..=MAX_BYTES).contains(&id.len()) && !id.starts_with(KEY_MARK) { Ok(Self(id)) } else { Err(BadId) }
+    }
+
+    /// What a thread is stored under: its question's id, behind any community and that name's length.
+    pub fn of_thread(community: Option<&Self>, question: &Self) -> Self {
+        let Some(Self(name)) = community else { return question.clone() };
+        Self(compact_str::format_compact!("{KEY_MARK}{}:{name}{question}", name.len()))
+    }
+
+    /// An id or a thread's key that askroute itself wrote.
+    pub fn stored(key: &str) -> Result<Self, BadId> {
+        if key.is_empty() { Err(BadId) } else { Ok(Self(key.into())) }
+    }
+
+    /// The community and the question's id in a thread's key.
+    pub fn split(&self) -> (Option<Self>, Self) {
+        let parts = self.0.strip_prefix(KEY_MARK).and_then(|rest| {
+            let (length, rest) = rest.split_once(':')?;
+            rest.split_at_checked(length.parse().ok()?)
+        });
+        parts.map_or_else(|| (None, self.clone()), |(name, id)| (Some(Self(name.into())), Self(id.into())))
     }
 
     pub fn as_str(&self) -> &str {
@@ -49,7 +72,7 @@ impl<'de> Deserialize<'de> for Id {
         if deserializer.is_human_readable() {
             deserializer.deserialize_any(IdVisitor)
         } else {
-            deserializer.deserialize_str(IdVisitor)
+            Self::stored(&CompactString::deserialize(deserializer)?).map_err(de::Error::custom)
         }
     }
 }

@@ -62,8 +62,10 @@ impl Engine<'_> {
                 (ruling.p_subjective, route, ruling.basis.reason())
             }
         };
+        let (community, question_id) = thread.id.split();
         let decision = Decision {
-            question_id: thread.id.clone(),
+            question_id,
+            community,
             revision: last.map_or(1, |last| last.revision + 1),
             stage,
             orientation: Orientation::of(p_subjective),

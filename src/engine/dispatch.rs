@@ -109,8 +109,15 @@ impl Engine<'_> {
     /// Does nothing if no work stands.
     pub(super) fn withdraw(&mut self, thread: &mut Thread, cause: WithdrawalCause, occurred_at: Time) {
         if let Some(Sent { route, revision }) = thread.summary.sent.take() {
-            let question_id = thread.id.clone();
-            self.outputs.push(Output::Withdrawal(Withdrawal { question_id, route, revision, cause, occurred_at }));
+            let (community, question_id) = thread.id.split();
+            self.outputs.push(Output::Withdrawal(Withdrawal {
+                question_id,
+                community,
+                route,
+                revision,
+                cause,
+                occurred_at,
+            }));
         }
     }
 }

@@ -119,5 +119,5 @@ impl Key {
 }
 
 fn id(bytes: &[u8]) -> Result<Id> {
-    Ok(Id::new(str::from_utf8(bytes)?)?)
+    Ok(Id::stored(str::from_utf8(bytes)?)?)
 }

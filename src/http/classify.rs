@@ -14,10 +14,10 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use crate::contract::{Id, Orientation, Reason, Route, Signals, Views};
+use crate::intake::{Needs, log_once, parse_thread};
 use crate::model::Explanation;
 use crate::review::{Consulted, Reviewer, Scope};
 use crate::routing::{Grounds, Ruling};
-use crate::intake::{Needs, log_once, parse_thread};
 use crate::runtime::{Fold, Shared};
 use crate::text::Features;
 use crate::threads::Thread;

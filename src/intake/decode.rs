@@ -56,12 +56,13 @@ fn event(fields: &mut Fields, warn: &mut dyn FnMut(Warning)) -> Result<Decoded, 
         }
     };
     let (question_id, occurred_at) = (fields.require("question_id")?, fields.take("occurred_at")?);
+    let community = fields.take::<Option<Id>>("community")?.flatten();
     let change = read(fields, &question_id)?;
     fields.warn_of_unread(within, warn);
     if change.is_empty_question() {
         warn(Warning::Other("a question is empty, and gets no decision until an event gives it a title or a body"));
     }
-    Ok(Decoded::Event(Event { change, question_id, occurred_at }))
+    Ok(Decoded::Event(Event { change, question_id, community, occurred_at }))
 }
 
 /// The fields that a question has in an event and in a threads file alike, but for its time.

@@ -41,6 +41,13 @@ impl<'a> LessonLog<'a> {
         Ok(fold)
     }
 
+    /// The same for a command, which must not give a cluster its first model.
+    pub fn load_existing(&self) -> Result<RwLock<Fold>> {
+        const NO_MODEL: &str = "the cluster has no model yet: start `askroute run` first";
+        self.cluster.probe()?.partitions(&self.cluster.topics.snapshots)?.context(NO_MODEL)?;
+        Ok(self.load(|| Err(anyhow!(NO_MODEL)))?)
+    }
+
     fn first_model(&self, mut snapshots: Snapshots, first: impl FnOnce() -> Result<Fold>) -> Result<Fold, Fault> {
         self.reader.start([(0, Offset::Offset(0))])?;
         let mut record = self.reader.next_before_end()?;

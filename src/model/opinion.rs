@@ -14,10 +14,11 @@ pub struct Opinion {
 
 impl Opinion {
     /// The encoder's answer to a revision. It takes that revision's time, so that any outside assessment is newer.
-    pub fn to_event(self, question_id: Id, revision: Option<u32>, occurred_at: Option<Time>) -> Event {
+    pub fn to_event(self, thread: &Id, revision: Option<u32>, occurred_at: Option<Time>) -> Event {
         let published = |probability: f32| rounded(probability.into());
         let (p_subjective, p_no_question) = (published(self.p_subjective), self.p_no_question.map(published));
         let assessment = Assessment { p_subjective, source: "askroute-encoder".into(), p_no_question, revision };
-        Event { change: Change::Assessment(assessment), question_id, occurred_at }
+        let (community, question_id) = thread.split();
+        Event { change: Change::Assessment(assessment), question_id, community, occurred_at }
     }
 }

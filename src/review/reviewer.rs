@@ -93,6 +93,9 @@ impl Reviewer {
         let Some(encoder) = self.encoder.get() else { return Ok(opinions) };
         let ready = questions.iter().enumerate().filter(|(_, (_, is_english))| encoder.is_prepared(*is_english));
         let (places, ready): (Vec<usize>, Vec<(&Thread<A>, bool)>) = ready.map(|(at, &it)| (at, it)).unzip();
+        if ready.is_empty() {
+            return Ok(opinions);
+        }
         let assess = || encoder.assess(&ready);
         let given = self.pool.as_ref().map_or_else(assess, |pool| pool.install(assess))?;
         places.into_iter().zip(given).for_each(|(place, opinion)| opinions[place] = opinion.map(as_published));

@@ -181,10 +181,10 @@ impl Service<'_> {
 
     fn answer(&self, requests: Vec<Request>, publisher: &Publisher) -> Result<(), Fault> {
         let questions = Vec::from_iter(requests.iter().map(|request| (&request.question, request.is_english)));
-        let opinions = if questions.is_empty() { Vec::new() } else { self.reviewer.assess(&questions)? };
+        let opinions = self.reviewer.assess(&questions)?;
         for (request, opinion) in requests.into_iter().zip(opinions) {
             let Some(opinion) = opinion else { continue };
-            let event = opinion.to_event(request.question_id, request.revision, request.occurred_at);
+            let event = opinion.to_event(&request.thread, request.revision, request.occurred_at);
             publisher.publish_to(&self.cluster.topics.forward, &event)?;
         }
         publisher.flush()
@@ -222,7 +222,7 @@ impl Service<'_> {
 
 /// A record of a review topic.
 struct Request {
-    question_id: Id,
+    thread: Id,
     revision: Option<u32>,
     occurred_at: Option<Time>,
     question: Question,
@@ -232,6 +232,7 @@ struct Request {
 #[derive(Deserialize)]
 struct Work {
     question_id: Id,
+    community: Option<Id>,
     revision: Option<u32>,
     occurred_at: Option<Time>,
     #[serde(default)]
@@ -255,9 +256,15 @@ impl Request {
             warn!(partition, offset, "skipped a record on a review topic that is not a question");
             return None;
         };
-        let Work { question_id, revision, occurred_at, title, body, body_format, category, tags } = work;
+        let Work { question_id, community, revision, occurred_at, title, body, body_format, category, tags } = work;
         let question = Question { title, body, body_format, category, tags, ..Question::default() };
         let is_english = FEATURES.with_borrow_mut(|features| Screen::built_in().finds_english(&question, features));
-        Some(Self { question_id, revision, occurred_at, question, is_english })
+        Some(Self {
+            thread: Id::of_thread(community.as_ref(), &question_id),
+            revision,
+            occurred_at,
+            question,
+            is_english,
+        })
     }
 }

@@ -132,7 +132,7 @@ impl Home {
     }
 
     pub fn apply(&mut self, event: Event, published_at: Time, turn: Turn) -> Result<Outcome> {
-        self.with_thread(&event.question_id.clone(), turn, |engine, thread| engine.apply(thread, event, published_at))
+        self.with_thread(&event.thread(), turn, |engine, thread| engine.apply(thread, event, published_at))
     }
 
     /// Brings one thread's lesson up to date now, which `finish` does for all.

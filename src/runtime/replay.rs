@@ -44,11 +44,11 @@ impl<'a> Replay<'a> {
 
     pub fn apply(&mut self, event: Event) -> Result<Outcome> {
         self.clock = self.clock + Duration::from_millis(1);
-        let (id, now) = (event.question_id.clone(), self.clock);
+        let (id, now) = (event.thread(), self.clock);
         let outcome = self.turn(|home, turn| home.apply(event, now, turn))?;
         while let Some((work, assess)) = self.requests.pop().zip(self.assess.as_mut()) {
             let Some(opinion) = assess(&work)? else { continue };
-            let event = opinion.to_event(id.clone(), Some(work.decision.revision), Some(work.decision.occurred_at));
+            let event = opinion.to_event(&id, Some(work.decision.revision), Some(work.decision.occurred_at));
             self.turn(|home, turn| home.apply(event, now, turn))?;
         }
         self.turn(|home, turn| home.teach(&id, turn))?;

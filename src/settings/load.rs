@@ -127,9 +127,6 @@ pub(super) fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
 
 /// A list of hosts, each of which may be written as its address, with a port or with `*.` in front.
 pub(super) fn hosts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    if !deserializer.is_human_readable() {
-        return Vec::deserialize(deserializer);
-    }
     let host = |written: &String| {
         let address =
             written.trim().split_once("//").map_or(written.trim(), |(_, address)| address).trim_end_matches('/');

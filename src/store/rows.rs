@@ -65,7 +65,7 @@ impl Rows {
         let mut select =
             self.0.statement("SELECT id FROM threads WHERE phase = ? AND since <= ? ORDER BY since LIMIT ?")?;
         let ids = select.query_map((phase as u8, since.millis(), limit), |row| row.get::<_, String>(0))?;
-        ids.map(|id| Ok(Id::new(id?).map_err(|_| Damage)?)).collect()
+        ids.map(|id| Ok(Id::stored(&id?).map_err(|_| Damage)?)).collect()
     }
 
     pub fn count(&self, phase: Phase) -> Result<i64> {

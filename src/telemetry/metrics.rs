@@ -150,6 +150,9 @@ impl Metrics {
                 counter.with_label_values(&[first, second]);
             }
         }
+        for languages in ["english", "other"] {
+            self.encoder_ready.with_label_values(&[languages]);
+        }
         for labels in [["invalid", "refused"], ["unknown", "skipped"], ["tombstone", "skipped"]] {
             self.events.with_label_values(&labels);
         }

@@ -209,3 +209,24 @@ fn a_post_that_asks_nothing_goes_to_people_and_teaches_nothing() {
     let asks = json!({"p_subjective": 0.01, "p_no_question": 0.001, "source": "test"});
     assert_eq!(outcome(&world.send(event("assessment", "q", asks)).unwrap()), ["factual_qa", "model"]);
 }
+
+#[test]
+fn one_id_is_a_thread_of_its_own_in_each_community() {
+    let mut world = World::new("", 1, 0);
+    let within = |community: &str, mut event: Value| {
+        event["community"] = community.into();
+        event
+    };
+    for (community, id, title) in [("a", "11", OPINION), ("a1", "1", FACT), ("b", "11", FACT), ("", "11", OPINION)] {
+        let first = world.send(within(community, question(id, title))).unwrap();
+        assert_eq!(json!([first["question_id"], first["revision"]]), json!([id, 1]));
+        assert_eq!(first["community"].as_str().unwrap_or(""), community);
+    }
+    crash(&mut world);
+    world.send(within("b", event("deleted", "11", json!({}))));
+    let withdrawn = &world.json(Topic::Withdrawn)[0];
+    assert_eq!(
+        (sent(&world), json!([withdrawn["community"], withdrawn["route"]])),
+        ([2, 2, 1], json!(["b", "factual_qa"]))
+    );
+}

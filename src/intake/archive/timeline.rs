@@ -56,7 +56,12 @@ impl Timeline {
         let Self { mut threads, steps } = self;
         steps.into_iter().map(move |(at, index, step)| {
             let thread = &mut threads[index];
-            Event { change: thread.change(step, at), question_id: thread.id.clone(), occurred_at: Some(at) }
+            Event {
+                change: thread.change(step, at),
+                question_id: thread.id.clone(),
+                community: None,
+                occurred_at: Some(at),
+            }
         })
     }
 }
