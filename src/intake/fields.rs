@@ -8,7 +8,9 @@ use super::spelling::{Problem, Read};
 use super::value::{Members, Value, position, quoted};
 use super::warning::Warning;
 
-#[derive(Default)]
+/// About as many names as any record is asked for, which saves growing their list.
+const MOST_NAMES: usize = 12;
+
 pub struct Fields<'a> {
     left: Members<'a>,
     /// Those of its wrappers, or of an object that it wraps. They count only where its own say nothing.
@@ -29,7 +31,7 @@ pub struct Misread {
 
 impl<'a> Fields<'a> {
     pub(super) fn new(members: Members<'a>) -> Self {
-        Self { left: members, ..Self::default() }
+        Self { left: members, fallback: Vec::new(), absent: Vec::with_capacity(MOST_NAMES) }
     }
 
     /// Nothing if the field is absent or null, or stands for no value.
@@ -104,7 +106,9 @@ impl<'a> Fields<'a> {
 
 /// The name's exact spelling outranks the others, which stay unread if they differ. Null is as good as absent.
 fn remove<'a>(members: &mut Members<'a>, name: &str) -> Result<Option<(Cow<'a, str>, Value<'a>)>, Misread> {
-    let mut matches = members.extract_if(.., |(written, _)| names::same(written, name)).filter(|(_, it)| !it.is_null());
+    let Some(start) = members.iter().position(|(written, _)| names::same(written, name)) else { return Ok(None) };
+    let mut matches =
+        members.extract_if(start.., |(written, _)| names::same(written, name)).filter(|(_, it)| !it.is_null());
     let Some(first) = matches.next() else { return Ok(None) };
     let mut others = Vec::from_iter(matches.filter(|(_, value)| *value != first.1));
     if others.is_empty() {

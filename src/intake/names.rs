@@ -29,8 +29,13 @@ fn letters(name: &str) -> impl Iterator<Item = u8> {
 }
 
 /// `answer_id`, `answerId`, `ANSWER-ID` and `Answer id` are one name.
+#[inline]
 pub fn same(written: &str, name: &str) -> bool {
-    letters(written).eq(letters(name))
+    // Every field is compared with every name, and most differ at once.
+    match (written.as_bytes(), name.as_bytes()) {
+        ([first @ b'a'..=b'z', ..], [other @ b'a'..=b'z', ..]) if first != other => false,
+        _ => written == name || letters(written).eq(letters(name)),
+    }
 }
 
 /// In lower case, and without what separates its words.

@@ -73,17 +73,14 @@ fn leads_in(text: &str) -> bool {
     text.ends_with([':', '：', ',', '…']) || text.ends_with("...")
 }
 
-/// Each line, and where it starts.
-pub fn lines(text: &str) -> impl DoubleEndedIterator<Item = (usize, &str)> {
-    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
-    ends.map(|end| {
-        let start = memchr::memrchr(b'\n', &text.as_bytes()[..end]).map_or(0, |before| before + 1);
-        (start, &text[start..end])
-    })
-}
-
 fn mark_lines(text: &str, spans: &mut Vec<Span>) {
-    for (at, line) in lines(text) {
+    let bytes = text.as_bytes();
+    for at in [0].into_iter().chain(memchr::memchr_iter(b'\n', bytes).map(|end| end + 1)) {
+        // Nearly every line is ruled out by its first letter.
+        if !matches!(bytes[at..].iter().find(|byte| !b" \t\r".contains(byte)), Some(b'>' | b'[' | b'N' | b'-')) {
+            continue;
+        }
+        let line = &text[at..memchr::memchr(b'\n', &bytes[at..]).map_or(text.len(), |length| at + length)];
         let (role, end) = match line.trim_ascii().as_bytes() {
             [b'>', b'0'..=b'9' | b'=', ..] => continue,
             [b'>', ..] => (Role::Quote, at + line.len()),

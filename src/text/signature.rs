@@ -1,6 +1,6 @@
 //! Finds the signature at the end of a post.
 
-use super::own_words::{asks, lines};
+use super::own_words::asks;
 
 /// The line that starts a signature in mail (RFC 3676, section 4.3).
 pub const DELIMITER: &[u8] = b"-- \n";
@@ -14,7 +14,9 @@ const MAX_FOOTER_BYTES: usize = 60;
 
 /// Where the signature starts. A post is never all signature.
 pub fn find(text: &str) -> Option<usize> {
-    let written = lines(text).rev().filter(|(_, line)| !line.trim_ascii().is_empty() && !line.starts_with('>'));
+    let starts = memchr::memrchr_iter(b'\n', text.as_bytes()).map(|end| end + 1).chain([0]);
+    let lines = starts.scan(text.len(), |end, at| Some((at, &text[at..std::mem::replace(end, at.saturating_sub(1))])));
+    let written = lines.filter(|(_, line)| !line.trim_ascii().is_empty() && !line.starts_with('>'));
     let (mut written, mut start, mut below) = (written.take(MAX_LINES + 2).peekable(), None, "");
     while let (Some((at, line)), Some(&(_, above))) = (written.next(), written.peek()) {
         // Dashes within a block of code, or beside more dashes, are a comment in SQL or Lua.
