@@ -119,7 +119,7 @@ fn labels_join_by_id_however_they_were_saved() {
     }
     let outcome = train("id,p_subjective\n1,1\n2,0\n3,NaN\n");
     outcome.lines(3);
-    outcome.assert_says(&["labels:4: p_subjective must be"]);
+    outcome.assert_says(&["labels:4: no label or p_subjective"]);
     train("name,label\n1,objective\n").assert_says(&["the columns `id`"]);
 }
 
