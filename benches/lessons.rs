@@ -12,7 +12,7 @@ use askroute::model::{Evidence, Model};
 use askroute::runtime::{Entry, Fold};
 use askroute::settings::Settings;
 use askroute::text::Features;
-use askroute::threads::Question;
+use askroute::threads::Thread;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -24,7 +24,7 @@ fn main() -> Result<()> {
     let mut fold = Fold::new(Model::load(None)?, &settings)?;
     let mut learning = Duration::ZERO;
     for question in ThreadsFile::open(Path::new(&path), &bad_lines)?.threads() {
-        let question: Question = question?;
+        let question = Thread { answers: Vec::new(), ..question? };
         let evidence = Evidence::of_thread(&question, fold.learner().model(), &settings.signals, &mut features);
         let lesson = Lesson {
             thread: question.id.context("a thread has no id")?,

@@ -12,6 +12,7 @@ use crate::contract::{
 };
 
 #[derive(Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "nearly every record is an event, and a box would cost each one")]
 pub enum Decoded {
     Event(Event),
     UnknownType,
