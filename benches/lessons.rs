@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use askroute::intake::{BadLines, ThreadsFile};
 use askroute::learning::{Bag, Lesson, Update};
 use askroute::model::{Evidence, Model};
-use askroute::runtime::{Entry, Fold};
+use askroute::runtime::{LessonRecord, ModelReplica};
 use askroute::settings::Settings;
 use askroute::text::Features;
 use askroute::threads::Thread;
@@ -21,11 +21,11 @@ fn main() -> Result<()> {
     // A plain `cargo bench` runs every target.
     let Some(path) = std::env::args().skip(1).find(|arg| arg != "--bench") else { return Ok(()) };
     let (settings, bad_lines, mut features) = (Settings::default(), BadLines::default(), Features::default());
-    let mut fold = Fold::new(Model::load(None)?, &settings)?;
+    let mut replica = ModelReplica::new(Model::load(None)?, &settings)?;
     let mut learning = Duration::ZERO;
     for question in ThreadsFile::open(Path::new(&path), &bad_lines)?.threads() {
         let question = Thread { answers: Vec::new(), ..question? };
-        let evidence = Evidence::of_thread(&question, fold.learner().model(), &settings.signals, &mut features);
+        let evidence = Evidence::of_thread(&question, replica.learner().model(), &settings.signals, &mut features);
         let lesson = Lesson {
             thread: question.id.context("a thread has no id")?,
             question: Bag::new(features.first(Bag::MAX_FEATURES)),
@@ -35,11 +35,11 @@ fn main() -> Result<()> {
             first_p: 0.5,
         };
         let update = Update::new(None, Some(lesson)).context("a new lesson changed nothing")?;
-        let record = Entry::Lesson(Box::new(update)).to_bytes()?;
+        let record = LessonRecord::Lesson(Box::new(update)).to_bytes()?;
         let started = Instant::now();
-        fold.apply(fold.version(), &Entry::from_bytes(&record)?);
+        replica.apply(replica.version(), &LessonRecord::from_bytes(&record)?);
         learning += started.elapsed();
     }
-    println!("{}", serde_json::json!({"model": fold.describe()?, "learning_seconds": learning.as_secs_f64()}));
+    println!("{}", serde_json::json!({"model": replica.describe()?, "learning_seconds": learning.as_secs_f64()}));
     Ok(bad_lines.verdict()?)
 }

@@ -31,7 +31,7 @@ impl Daemon {
     ) -> Result<Self> {
         let settings = &shared.settings.daemon;
         let workers = match settings.workers {
-            0 => thread::available_parallelism()?.get().div_ceil(2).min(layout.home_count as usize),
+            0 => thread::available_parallelism()?.get().div_ceil(2).min(layout.shard_count as usize),
             workers => workers,
         };
         let cache_bytes = settings.cache.as_u64() as usize / workers;
@@ -58,7 +58,7 @@ impl Daemon {
                 review::serve(cluster, shared, &reviewer, pulse, Placement::BesideRouting)
             })?;
         }
-        info!(workers, homes = layout.home_count, "started");
+        info!(workers, shards = layout.shard_count, "started");
         Ok(daemon)
     }
 

@@ -13,7 +13,7 @@ use crate::kafka::{Cluster, LessonLog};
 use crate::model::{Explanation, Model};
 use crate::review::{Consulted, Reviewer, Scope};
 use crate::routing::{Grounds, Post};
-use crate::runtime::Fold;
+use crate::runtime::ModelReplica;
 use crate::text::Features;
 use crate::threads::{Question, Thread};
 
@@ -61,11 +61,11 @@ impl Args {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         if context.brokers_given && self.model.is_none() {
             let cluster = Cluster::connect(&context.settings)?;
-            let fold = LessonLog::new(&cluster)?.load_existing()?.into_inner();
-            return self.by_model(fold.scorer().model, fold.scorer().name, context);
+            let replica = LessonLog::new(&cluster)?.load_existing()?.into_inner();
+            return self.by_model(replica.scorer().model, replica.scorer().name, context);
         }
         match Classifier::load(self.model.as_deref().or(context.settings.model.path()))? {
-            Classifier::Model(model) => self.by_model(&model, &Fold::first_name(&model)?, context),
+            Classifier::Model(model) => self.by_model(&model, &ModelReplica::first_name(&model)?, context),
             Classifier::Baseline(baseline, _) => self.by_baseline(&baseline, context),
         }
     }

@@ -71,7 +71,7 @@ impl Demo<'_> {
     }
 
     fn version(&self) -> u64 {
-        self.shared.fold.get().map_or(0, |fold| fold.read().version())
+        self.shared.replica.get().map_or(0, |replica| replica.read().version())
     }
 
     fn next_decision(&self) -> Result<Value> {

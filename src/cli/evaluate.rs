@@ -10,7 +10,7 @@ use crate::baselines::features::Unit;
 use crate::baselines::{Classifier, MethodOptions};
 use crate::evaluation::document::Document;
 use crate::evaluation::{Report, Run, Sample, Stage, predict_routes};
-use crate::runtime::Fold;
+use crate::runtime::ModelReplica;
 use crate::settings::Settings;
 use crate::training::{Labels, Options};
 
@@ -159,7 +159,7 @@ impl Args {
                     Classifier::Model(model) => {
                         let scope = self.tiers.scope(settings);
                         let (predictions, reviewed) = predict_routes(model, &sample.threads(), scope, settings)?;
-                        let name = format!("{name} ({})", Fold::first_name(model)?);
+                        let name = format!("{name} ({})", ModelReplica::first_name(model)?);
                         let name = if reviewed == 0 { name } else { format!("{name} with {reviewed} second opinions") };
                         (name, false, predictions)
                     }

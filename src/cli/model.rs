@@ -8,7 +8,7 @@ use super::Context;
 use crate::json::write_line;
 use crate::kafka::{Cluster, LessonLog, Snapshots};
 use crate::model::Model;
-use crate::runtime::{Entry, Fold, Reason};
+use crate::runtime::{LessonRecord, ModelReplica, SnapshotKind};
 
 /// Show or change the model of a running cluster. Changes reach every instance with no restart
 #[derive(clap::Args)]
@@ -50,20 +50,22 @@ impl Args {
     pub(super) fn run(self, Context { settings, .. }: &Context) -> Result<()> {
         let (cluster, mut out) = (Cluster::connect(settings)?, super::stdout());
         let log = LessonLog::new(&cluster)?;
-        let fold = log.load_existing()?;
-        let version = fold.read().version();
-        let keep_present = || Snapshots::write(&cluster, &fold.read(), Reason::Checkpoint, version);
-        let replace = |with: Fold, reason| keep_present().and_then(|_| log.adopt(&with, reason, version));
+        let replica = log.load_existing()?;
+        let version = replica.read().version();
+        let keep_present = || Snapshots::write(&cluster, &replica.read(), SnapshotKind::Checkpoint, version);
+        let replace = |with: ModelReplica, reason| keep_present().and_then(|_| log.adopt(&with, reason, version));
         let entry = match self.action {
             Action::Show => None,
             Action::Snapshot => keep_present().map(|_| None)?,
-            Action::Pause => Some(log.append(&Entry::Pause)?),
-            Action::Resume => Some(log.append(&Entry::Resume)?),
+            Action::Pause => Some(log.append(&LessonRecord::Pause)?),
+            Action::Resume => Some(log.append(&LessonRecord::Resume)?),
             Action::Publish { file } => {
-                Some(replace(Fold::new(Model::load(file.as_deref())?, settings)?, Reason::Publish)?)
+                Some(replace(ModelReplica::new(Model::load(file.as_deref())?, settings)?, SnapshotKind::Publish)?)
             }
-            Action::Rollback { version: wanted } => Some(replace(kept(&cluster, wanted, version)?, Reason::Rollback)?),
-            Action::Export { output } => return fold.read().learner().model().save(&output),
+            Action::Rollback { version: wanted } => {
+                Some(replace(kept(&cluster, wanted, version)?, SnapshotKind::Rollback)?)
+            }
+            Action::Export { output } => return replica.read().learner().model().save(&output),
             Action::History => {
                 for kept in Snapshots::read(&cluster)?.list() {
                     let line = json!({
@@ -74,16 +76,17 @@ impl Args {
                 return Ok(out.flush()?);
             }
         };
-        entry.map_or(Ok(()), |offset| log.advance_past(&fold, offset))?;
-        writeln!(out, "{}", serde_json::to_string_pretty(&fold.read().describe()?)?)?;
+        entry.map_or(Ok(()), |offset| log.advance_past(&replica, offset))?;
+        writeln!(out, "{}", serde_json::to_string_pretty(&replica.read().describe()?)?)?;
         Ok(out.flush()?)
     }
 }
 
 /// The cluster's state at a version, or the last one kept before the present.
-fn kept(cluster: &Cluster, wanted: Option<u64>, present: u64) -> Result<Fold> {
+fn kept(cluster: &Cluster, wanted: Option<u64>, present: u64) -> Result<ModelReplica> {
     let snapshots = Snapshots::read(cluster)?;
-    let states = snapshots.list().filter(|snapshot| matches!(snapshot.reason, Reason::Checkpoint | Reason::Start));
+    let states =
+        snapshots.list().filter(|snapshot| matches!(snapshot.reason, SnapshotKind::Checkpoint | SnapshotKind::Start));
     let matching =
         states.filter(|snapshot| wanted.map_or(snapshot.version < present, |wanted| snapshot.version == wanted));
     let snapshot = matching.max_by_key(|snapshot| snapshot.version);

@@ -18,7 +18,7 @@ use crate::intake::{Needs, log_once, parse_thread};
 use crate::model::Explanation;
 use crate::review::{Consulted, Reviewer, Scope};
 use crate::routing::{Grounds, Ruling};
-use crate::runtime::{Fold, Shared};
+use crate::runtime::{ModelReplica, Shared};
 use crate::text::Features;
 use crate::threads::Thread;
 
@@ -118,13 +118,13 @@ fn respond(
     parameters: &Parameters,
     started: Instant,
 ) -> Result<Response, Failure> {
-    let Shared { settings, fold, .. } = shared;
-    let fold = fold.get().ok_or_else(|| Failure::unavailable("the cluster's model has not been read yet"))?;
+    let Shared { settings, replica, .. } = shared;
+    let replica = replica.get().ok_or_else(|| Failure::unavailable("the cluster's model has not been read yet"))?;
     let json = str::from_utf8(body).map_err(Failure::bad)?.trim_start_matches('\u{feff}').trim_ascii_start();
     let mut features = Features::default();
     let has_time = || started.elapsed() < settings.http.timeout.mul_f32(SECOND_OPINIONS_SHARE);
     let mut opinion = |thread| match started.elapsed() < settings.http.timeout {
-        true => judge(thread, (shared, fold), Some(reviewer).filter(|_| has_time()), parameters, &mut features),
+        true => judge(thread, (shared, replica), Some(reviewer).filter(|_| has_time()), parameters, &mut features),
         false => Err(Failure::late()),
     };
     if !json.starts_with('[') {
@@ -149,19 +149,19 @@ fn parse(json: &str) -> Result<Thread, Failure> {
 /// The model is locked only while it is read, so that neither a list nor the encoder holds up lessons or routing.
 fn judge(
     thread: Thread,
-    (Shared { settings, .. }, fold): (&Shared, &parking_lot::RwLock<Fold>),
+    (Shared { settings, .. }, replica): (&Shared, &parking_lot::RwLock<ModelReplica>),
     reviewer: Option<&Reviewer>,
     parameters: &Parameters,
     features: &mut Features,
 ) -> Result<Reply, Failure> {
-    let mut grounds = Grounds::of_thread(&thread, fold.read().scorer().model, settings, features);
-    let is_due = Scope::of(false, false, settings).covers(&grounds, fold.read().scorer().model, settings);
+    let mut grounds = Grounds::of_thread(&thread, replica.read().scorer().model, settings, features);
+    let is_due = Scope::of(false, false, settings).covers(&grounds, replica.read().scorer().model, settings);
     if let Some(reviewer) = reviewer.filter(|_| is_due) {
         let failed = |_| Failure(StatusCode::INTERNAL_SERVER_ERROR, "the encoder failed".into());
         grounds.opinion = reviewer.assess(&[(&thread, grounds.reading.is_english)]).map_err(failed)?.pop().flatten();
     }
-    let fold = fold.read();
-    let scorer = fold.scorer();
+    let replica = replica.read();
+    let scorer = replica.scorer();
     let ruling @ Ruling { p_subjective, basis, views, signals, .. } = grounds.judge(scorer.model, settings);
     Ok(Reply {
         explanation: parameters.explain.then(|| grounds.explain(&thread, scorer.model, settings, Explanation::WORDS)),

@@ -47,7 +47,7 @@ async fn readyz(State(shared): State<Arc<Shared>>) -> Response {
 }
 
 async fn model(State(shared): State<Arc<Shared>>) -> Response {
-    match tokio::task::spawn_blocking(move || shared.fold.get().map(|fold| fold.read().describe())).await {
+    match tokio::task::spawn_blocking(move || shared.replica.get().map(|replica| replica.read().describe())).await {
         Ok(Some(Ok(description))) => Json(description).into_response(),
         Ok(None) => probe("not ready", &["lessons".into()]),
         _ => StatusCode::INTERNAL_SERVER_ERROR.into_response(),

@@ -9,7 +9,7 @@ use tracing::{info, warn};
 
 use super::{Cluster, LessonLog, Snapshots};
 use crate::model::Model;
-use crate::runtime::{Fault, Fold, Reason, Shared};
+use crate::runtime::{Fault, ModelReplica, Shared, SnapshotKind};
 use crate::telemetry::{METRICS, Pulse};
 
 const REPORT_EVERY: Duration = Duration::from_millis(250);
@@ -30,21 +30,21 @@ pub fn follow_lessons(cluster: &Cluster, shared: &Shared, pulse: &Pulse) -> Resu
 
 fn follow(log: &LessonLog, cluster: &Cluster, shared: &Shared, pulse: &Pulse) -> Result<(), Fault> {
     let settings = &shared.settings;
-    let fold = match shared.fold.get() {
-        Some(fold) => log.resume(fold).map(|()| fold)?,
+    let replica = match shared.replica.get() {
+        Some(replica) => log.resume(replica).map(|()| replica)?,
         None => {
-            let fold = log.load(|| Fold::new(Model::load(settings.model.path())?, settings))?;
-            let fold = shared.fold.get_or_init(|| fold);
+            let replica = log.load(|| ModelReplica::new(Model::load(settings.model.path())?, settings))?;
+            let replica = shared.replica.get_or_init(|| replica);
             info!(
-                model = fold.read().scorer().name,
-                paused = fold.read().learner().is_paused(),
-                guard = ?fold.read().learner().report().guard,
+                model = replica.read().scorer().name,
+                paused = replica.read().learner().is_paused(),
+                guard = ?replica.read().learner().report().guard,
                 "read the cluster's model"
             );
-            if !settings.learning.enabled && !fold.read().learner().is_paused() {
+            if !settings.learning.enabled && !replica.read().learner().is_paused() {
                 warn!("learning.enabled is false, but this cluster already has a model: run `askroute model pause`");
             }
-            fold
+            replica
         }
     };
     let mut reported_at: Option<Instant> = None;
@@ -52,29 +52,29 @@ fn follow(log: &LessonLog, cluster: &Cluster, shared: &Shared, pulse: &Pulse) ->
     while !shared.is_stopping() {
         if reported_at.is_none_or(|at| at.elapsed() > REPORT_EVERY) {
             reported_at = Some(Instant::now());
-            let version = fold.read().version();
+            let version = replica.read().version();
             METRICS.model_version.set(version as i64);
-            fold.read().learner().export_metrics();
+            replica.read().learner().export_metrics();
             pulse.set_ready(true);
             let period = version / settings.model.snapshot_every;
             let is_due = period > 0 && shared.is_keeper.load(Ordering::Relaxed) && looked_at_period != Some(period);
             // A failure loses nothing: the log grows until the next period's snapshot.
-            if is_due && let Err(fault) = take_snapshot(cluster, shared, fold) {
+            if is_due && let Err(fault) = take_snapshot(cluster, shared, replica) {
                 warn!("no snapshot was taken: {:#}", anyhow::Error::from(fault));
             }
             looked_at_period = if is_due { Some(period) } else { looked_at_period };
         }
-        log.advance(fold)?;
+        log.advance(replica)?;
     }
     Ok(())
 }
 
 /// Unless another keeper has taken this period's.
-fn take_snapshot(cluster: &Cluster, shared: &Shared, fold: &RwLock<Fold>) -> Result<(), Fault> {
-    let (settings, version) = (&shared.settings.model, fold.read().version());
+fn take_snapshot(cluster: &Cluster, shared: &Shared, replica: &RwLock<ModelReplica>) -> Result<(), Fault> {
+    let (settings, version) = (&shared.settings.model, replica.read().version());
     let newest = Snapshots::read(cluster)?.checkpoints().first().map_or(0, |newest| newest.version);
     if newest / settings.snapshot_every < version / settings.snapshot_every {
-        let snapshot = Snapshots::write(cluster, &fold.read(), Reason::Checkpoint, version)?;
+        let snapshot = Snapshots::write(cluster, &replica.read(), SnapshotKind::Checkpoint, version)?;
         Snapshots::read(cluster)?.prune(cluster, settings.snapshots_kept)?;
         METRICS.snapshots.inc();
         info!(version, bytes = snapshot.bytes, "took a snapshot");

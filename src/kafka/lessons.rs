@@ -11,7 +11,7 @@ use tracing::subscriber::{NoSubscriber, with_default};
 use super::publisher::Partition;
 use super::reader::Record;
 use super::{Cluster, Publisher, Read, Reader, Snapshots};
-use crate::runtime::{Entry, Fault, Fold, Headers, Outgoing, Reason};
+use crate::runtime::{Fault, Headers, LessonRecord, ModelReplica, Outgoing, SnapshotKind};
 
 pub struct LessonLog<'a> {
     cluster: &'a Cluster,
@@ -26,37 +26,42 @@ impl<'a> LessonLog<'a> {
     }
 
     /// The newest checkpoint and everything since. If the cluster has no model yet, `first` may supply one.
-    pub fn load(&self, first: impl FnOnce() -> Result<Fold>) -> Result<RwLock<Fold>, Fault> {
+    pub fn load(&self, first: impl FnOnce() -> Result<ModelReplica>) -> Result<RwLock<ModelReplica>, Fault> {
         let snapshots = Snapshots::read(self.cluster)?;
-        let fold = match snapshots.checkpoints().first() {
+        let replica = match snapshots.checkpoints().first() {
             Some(newest) => snapshots.open(newest.id)?,
             None => self.first_model(snapshots, first)?,
         };
-        let fold = RwLock::new(fold);
-        self.resume(&fold)?;
+        let replica = RwLock::new(replica);
+        self.resume(&replica)?;
         while let Some(record) = self.reader.next_before_end()? {
             // What happened long ago must not be logged as if it happened now.
-            with_default(NoSubscriber::new(), || self.apply(&fold, &record))?;
+            with_default(NoSubscriber::new(), || self.apply(&replica, &record))?;
         }
-        Ok(fold)
+        Ok(replica)
     }
 
     /// The same for a command, which must not give a cluster its first model.
-    pub fn load_existing(&self) -> Result<RwLock<Fold>> {
+    pub fn load_existing(&self) -> Result<RwLock<ModelReplica>> {
         const NO_MODEL: &str = "the cluster has no model yet: start `askroute run` first";
         self.cluster.probe()?.partitions(&self.cluster.topics.snapshots)?.context(NO_MODEL)?;
         Ok(self.load(|| Err(anyhow!(NO_MODEL)))?)
     }
 
-    fn first_model(&self, mut snapshots: Snapshots, first: impl FnOnce() -> Result<Fold>) -> Result<Fold, Fault> {
+    fn first_model(
+        &self,
+        mut snapshots: Snapshots,
+        first: impl FnOnce() -> Result<ModelReplica>,
+    ) -> Result<ModelReplica, Fault> {
         self.reader.start([(0, Offset::Offset(0))])?;
         let mut record = self.reader.next_before_end()?;
         if record.is_none() {
-            self.adopt(&first()?, Reason::Start, 0)?;
+            self.adopt(&first()?, SnapshotKind::Start, 0)?;
             record = self.reader.next_before_end()?;
         }
         let record = record.ok_or_else(|| Fault::Transient(anyhow!("the first model is not yet readable")))?;
-        let Entry::Adopt { snapshot, reason: Reason::Start } = Entry::from_bytes(record.value())? else {
+        let LessonRecord::Adopt { snapshot, reason: SnapshotKind::Start } = LessonRecord::from_bytes(record.value())?
+        else {
             return Err(anyhow!("the lesson log does not begin with a model, and there is no snapshot").into());
         };
         if snapshots.list().all(|known| known.id != snapshot) {
@@ -65,49 +70,52 @@ impl<'a> LessonLog<'a> {
         Ok(snapshots.open(snapshot)?.adopted_at(record.0.offset() as u64))
     }
 
-    pub(super) fn resume(&self, fold: &RwLock<Fold>) -> Result<(), Fault> {
-        self.reader.start([(0, Offset::Offset(fold.read().version() as i64))])
+    pub(super) fn resume(&self, replica: &RwLock<ModelReplica>) -> Result<(), Fault> {
+        self.reader.start([(0, Offset::Offset(replica.read().version() as i64))])
     }
 
     /// Applies the next entry, if one comes soon.
-    pub(super) fn advance(&self, fold: &RwLock<Fold>) -> Result<(), Fault> {
+    pub(super) fn advance(&self, replica: &RwLock<ModelReplica>) -> Result<(), Fault> {
         match self.reader.poll(Duration::from_millis(100))? {
-            Read::Record(record) => self.apply(fold, &record),
+            Read::Record(record) => self.apply(replica, &record),
             Read::End(_) | Read::Nothing => Ok(()),
         }
     }
 
     /// Reads on until the entry at `offset` has been applied.
-    pub fn advance_past(&self, fold: &RwLock<Fold>, offset: u64) -> Result<()> {
+    pub fn advance_past(&self, replica: &RwLock<ModelReplica>, offset: u64) -> Result<()> {
         let deadline = Instant::now() + self.cluster.timeout() + self.cluster.settings.transaction_timeout;
-        while fold.read().version() <= offset {
+        while replica.read().version() <= offset {
             (Instant::now() < deadline).then_some(()).context("the entry was written, but is not yet readable")?;
-            self.advance(fold)?;
+            self.advance(replica)?;
         }
         Ok(())
     }
 
-    /// Makes `fold` the model of every instance. Returns the offset of its entry.
-    pub fn adopt(&self, fold: &Fold, reason: Reason, version: u64) -> Result<u64, Fault> {
-        self.append(&Entry::Adopt { snapshot: Snapshots::write(self.cluster, fold, reason, version)?.id, reason })
+    /// Makes `replica` the model of every instance. Returns the offset of its entry.
+    pub fn adopt(&self, replica: &ModelReplica, reason: SnapshotKind, version: u64) -> Result<u64, Fault> {
+        self.append(&LessonRecord::Adopt {
+            snapshot: Snapshots::write(self.cluster, replica, reason, version)?.id,
+            reason,
+        })
     }
 
-    pub fn append(&self, entry: &Entry) -> Result<u64, Fault> {
+    pub fn append(&self, entry: &LessonRecord) -> Result<u64, Fault> {
         let publisher = Publisher::new(self.cluster)?;
         let record = Outgoing { key: None, value: Some(entry.to_bytes()?), headers: Headers::new() };
         publisher.send(&self.cluster.topics.lessons, Partition::Tracked(0), &record)?;
         publisher.flush().map(|()| (publisher.end(0) - 1) as u64)
     }
 
-    fn apply(&self, fold: &RwLock<Fold>, record: &Record) -> Result<(), Fault> {
+    fn apply(&self, replica: &RwLock<ModelReplica>, record: &Record) -> Result<(), Fault> {
         let offset = record.0.offset() as u64;
-        match Entry::from_bytes(record.value())? {
-            Entry::Adopt { snapshot, reason } if reason != Reason::Start => {
+        match LessonRecord::from_bytes(record.value())? {
+            LessonRecord::Adopt { snapshot, reason } if reason != SnapshotKind::Start => {
                 let snapshot = Snapshots::read(self.cluster)?.open(snapshot)?;
-                fold.write().adopt(offset, snapshot);
-                info!(?reason, model = fold.read().scorer().name, "the model was replaced");
+                replica.write().adopt(offset, snapshot);
+                info!(?reason, model = replica.read().scorer().name, "the model was replaced");
             }
-            entry => fold.write().apply(offset, &entry),
+            entry => replica.write().apply(offset, &entry),
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use tracing::warn;
 
 use super::client::{Logger, OrFault, Place, Probe, bounds, list};
 use super::member::Member;
-use super::offsets::{self, Lineage, Survey};
+use super::offsets::{self, ChangelogIdentity, Survey};
 use super::publisher::Partition;
 use super::transactions::Transactions;
 use super::{Cluster, Layout, Reader};
@@ -50,9 +50,9 @@ struct Term {
     /// The membership that the work began under. The broker refuses offsets sent with an outdated one.
     group: Arc<ConsumerGroupMetadata>,
     offsets: BTreeMap<Place, i64>,
-    lineages: BTreeMap<u32, Lineage>,
+    identities: BTreeMap<u32, ChangelogIdentity>,
     is_reading: bool,
-    /// Whether the broker has every one of these offsets and lineages.
+    /// Whether the broker has every one of these offsets and identities.
     is_recorded: bool,
 }
 
@@ -100,14 +100,14 @@ impl KafkaLog {
         }
     }
 
-    /// The end of each home's changelog, once no transaction below it is open.
-    fn settled_ends(&self, homes: &[Place]) -> Result<BTreeMap<u32, i64>, Fault> {
+    /// The end of each shard's changelog, once no transaction below it is open.
+    fn settled_ends(&self, shards: &[Place]) -> Result<BTreeMap<u32, i64>, Fault> {
         let timeout = self.cluster.timeout();
-        let ends = bounds(&self.uncommitted, homes, Offset::End, timeout)?;
+        let ends = bounds(&self.uncommitted, shards, Offset::End, timeout)?;
         let mut overdue_at = Some(Instant::now() + 2 * self.cluster.settings.transaction_timeout);
-        while bounds(&self.stable.0, homes, Offset::End, timeout)?
+        while bounds(&self.stable.0, shards, Offset::End, timeout)?
             .iter()
-            .any(|(home, stable)| Some(stable) < ends.get(home))
+            .any(|(shard, stable)| Some(stable) < ends.get(shard))
         {
             self.stay()?;
             if overdue_at.take_if(|at| *at < Instant::now()).is_some() {
@@ -115,7 +115,7 @@ impl KafkaLog {
             }
             std::thread::sleep(Duration::from_millis(20));
         }
-        Ok(ends.into_iter().map(|((_, home), end)| (home as u32, end)).collect())
+        Ok(ends.into_iter().map(|((_, shard), end)| (shard as u32, end)).collect())
     }
 
     fn try_commit(&mut self, outbox: &Outbox, unhandled: usize) -> Result<bool, Fault> {
@@ -128,11 +128,11 @@ impl KafkaLog {
         if !std::mem::replace(&mut term.is_recorded, true) {
             moved = term.offsets.clone();
         }
-        // An offset for every home that is written to, moved or not: that is what fences its earlier owner.
-        for (&(topic, home), records) in outbox {
-            if let Some(lineage) = term.lineages.get_mut(&home).filter(|_| topic == Topic::Changelog) {
-                lineage.length = self.changelog_ends[&home] + records.len() as i64;
-                let place = (topics.forward.clone(), home as i32);
+        // An offset for every shard that is written to, moved or not: that is what fences its earlier owner.
+        for (&(topic, shard), records) in outbox {
+            if let Some(identity) = term.identities.get_mut(&shard).filter(|_| topic == Topic::Changelog) {
+                identity.length = self.changelog_ends[&shard] + records.len() as i64;
+                let place = (topics.forward.clone(), shard as i32);
                 moved.extend(term.offsets.get_key_value(&place).map(|(place, &offset)| (place.clone(), offset)));
             }
         }
@@ -147,22 +147,22 @@ impl KafkaLog {
         for ((topic, partition), offset) in moved {
             let mut element = offsets.add_partition(&topic, partition);
             element.set_offset(Offset::Offset(offset)).or_fault("cannot note an offset")?;
-            if let Some(lineage) = term.lineages.get(&(partition as u32)).filter(|_| topic == topics.forward) {
-                element.set_metadata(lineage.to_string());
+            if let Some(identity) = term.identities.get(&(partition as u32)).filter(|_| topic == topics.forward) {
+                element.set_metadata(identity.to_string());
             }
         }
         transactions.commit(offsets, &term.group, |publisher| {
-            outbox.iter().try_for_each(|(&(topic, home), records)| {
+            outbox.iter().try_for_each(|(&(topic, shard), records)| {
                 let partition = match topic {
-                    Topic::Changelog => Partition::Tracked(home),
-                    Topic::Forward | Topic::Lessons => Partition::Exactly(home),
+                    Topic::Changelog => Partition::Tracked(shard),
+                    Topic::Forward | Topic::Lessons => Partition::Exactly(shard),
                     _ => Partition::ByKey,
                 };
                 records.iter().try_for_each(|record| publisher.send(topics.name(topic), partition, record))
             })
         })?;
-        for (&home, end) in &mut self.changelog_ends {
-            *end = transactions.end(home).max(*end);
+        for (&shard, end) in &mut self.changelog_ends {
+            *end = transactions.end(shard).max(*end);
         }
         Ok(true)
     }
@@ -172,24 +172,24 @@ impl Log for KafkaLog {
     fn join(&mut self) -> Result<Assignment, Fault> {
         self.term = None;
         if self.transactions.is_none() {
-            self.transactions = Some(Transactions::start(&self.cluster, &self.name, self.layout.home_count)?);
+            self.transactions = Some(Transactions::start(&self.cluster, &self.name, self.layout.shard_count)?);
         }
         let (places, group) = self.member.assignment()?;
         let committed = if places.is_empty() { Default::default() } else { self.committed(&places)? };
         let (topics, timeout) = (&self.cluster.topics, self.cluster.timeout());
-        let homes = places.iter().filter(|(topic, _)| *topic == topics.forward);
-        let homes: Vec<_> = homes.map(|&(_, home)| (topics.changelog.clone(), home)).collect();
-        if homes.iter().any(|&(_, home)| home as u32 >= self.layout.home_count) {
+        let shards = places.iter().filter(|(topic, _)| *topic == topics.forward);
+        let shards: Vec<_> = shards.map(|&(_, shard)| (topics.changelog.clone(), shard)).collect();
+        if shards.iter().any(|&(_, shard)| shard as u32 >= self.layout.shard_count) {
             return Err(anyhow!("{} has more partitions than {}", topics.forward, topics.changelog).into());
         }
-        let changelog_ends = self.settled_ends(&homes)?;
+        let changelog_ends = self.settled_ends(&shards)?;
         let firsts = bounds(&self.uncommitted, &places, Offset::Beginning, timeout)?;
         let ends = bounds(&self.uncommitted, &places, Offset::End, timeout)?;
         // Had the partitions moved on meanwhile, these answers would not belong together.
         self.stay()?;
         let survey = Survey {
             forward: &topics.forward,
-            home_count: self.layout.home_count,
+            shard_count: self.layout.shard_count,
             policy: self.cluster.settings.on_lost_offsets,
             committed,
             spans: firsts
@@ -199,38 +199,38 @@ impl Log for KafkaLog {
                 .collect(),
             changelog_ends: &changelog_ends,
         };
-        let (offsets, lineages) = (survey.starts()?, survey.lineages()?);
+        let (offsets, identities) = (survey.starts()?, survey.identities()?);
         let is_recorded = offsets.iter().all(|(place, offset)| {
-            let lineage = lineages.get(&(place.1 as u32)).filter(|_| place.0 == topics.forward);
-            survey.committed.get(place) == Some(&(*offset, lineage.cloned()))
+            let identity = identities.get(&(place.1 as u32)).filter(|_| place.0 == topics.forward);
+            survey.committed.get(place) == Some(&(*offset, identity.cloned()))
         });
-        let homes = lineages.iter().map(|(&home, lineage)| (home, lineage.id.to_string())).collect();
+        let shards = identities.iter().map(|(&shard, identity)| (shard, identity.id.to_string())).collect();
         self.changelog_ends = changelog_ends;
-        self.term = Some(Term { group: group.into(), offsets, lineages, is_reading: false, is_recorded });
+        self.term = Some(Term { group: group.into(), offsets, identities, is_reading: false, is_recorded });
         // Before any state is written, so that state without offsets always means that they were lost.
         self.commit(&Outbox::new(), 0)?;
-        let Layout { home_count, tombstone_retention, max_dead_letter_bytes } = self.layout;
-        Ok(Assignment { homes, home_count, tombstone_retention, max_dead_letter_bytes })
+        let Layout { shard_count, tombstone_retention, max_dead_letter_bytes } = self.layout;
+        Ok(Assignment { shards, shard_count, tombstone_retention, max_dead_letter_bytes })
     }
 
     fn restore(&mut self, from: &BTreeMap<u32, i64>, apply: &mut Restorer) -> Result<(), Fault> {
         let mut next: BTreeMap<_, _> = from.clone();
-        next.retain(|home, offset| *offset < self.changelog_ends[home]);
+        next.retain(|shard, offset| *offset < self.changelog_ends[shard]);
         let start = |offset| if offset == 0 { Offset::Beginning } else { Offset::Offset(offset) };
-        self.changelog.start(next.iter().map(|(&home, &offset)| (home, start(offset))))?;
+        self.changelog.start(next.iter().map(|(&shard, &offset)| (shard, start(offset))))?;
         let (mut remaining, mut calls) = (Contribution::to(&METRICS.restore_remaining), 0_u32);
         let restored = self.changelog.read_to_end(next.len(), |record| {
             if let Some(message) = record.as_ref().map(|record| &record.0) {
-                let home = message.partition() as u32;
+                let shard = message.partition() as u32;
                 // Anything later is from a new owner, in which case our first commit will be refused.
-                if message.offset() < self.changelog_ends[&home] {
-                    apply(home, message.key().unwrap_or_default(), message.payload())?;
-                    next.insert(home, message.offset() + 1);
+                if message.offset() < self.changelog_ends[&shard] {
+                    apply(shard, message.key().unwrap_or_default(), message.payload())?;
+                    next.insert(shard, message.offset() + 1);
                 }
             }
             calls = calls.wrapping_add(1);
             if record.is_none() || calls % 4096 == 1 {
-                remaining.set(next.iter().map(|(home, offset)| self.changelog_ends[home] - offset).sum());
+                remaining.set(next.iter().map(|(shard, offset)| self.changelog_ends[shard] - offset).sum());
                 self.stay()?;
             }
             Ok(())
@@ -261,8 +261,8 @@ impl Log for KafkaLog {
         self.try_commit(outbox, unhandled).inspect_err(|_| self.transactions = None)
     }
 
-    fn changelog_end(&self, home: u32) -> i64 {
-        self.changelog_ends.get(&home).copied().unwrap_or(0)
+    fn changelog_end(&self, shard: u32) -> i64 {
+        self.changelog_ends.get(&shard).copied().unwrap_or(0)
     }
 
     fn now(&self) -> Time {

@@ -22,6 +22,6 @@ impl InProcessBroker {
     /// Gives every topic one partition.
     pub fn create(&self, topics: &Topics) -> Result<Layout> {
         topics.all().try_for_each(|topic| self.0.create_topic(topic, 1, 1))?;
-        Ok(Layout { home_count: 1, tombstone_retention: Duration::from_secs(3600), max_dead_letter_bytes: 1_000_000 })
+        Ok(Layout { shard_count: 1, tombstone_retention: Duration::from_secs(3600), max_dead_letter_bytes: 1_000_000 })
     }
 }

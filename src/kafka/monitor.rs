@@ -40,7 +40,7 @@ pub fn monitor(cluster: &Cluster, shared: &Shared, pulse: &Pulse) -> Result<()> 
                 if let Some(passed) = awaited.take_if(|mark| mark.ends.iter().all(|(place, &end)| lag(place, end) == 0))
                 {
                     // An event below one mark may have been forwarded, and is then below the next.
-                    *shared.horizon.lock() = passed_at.replace(passed.at);
+                    *shared.watermark.lock() = passed_at.replace(passed.at);
                 }
                 awaited.get_or_insert(latest);
             }

@@ -11,43 +11,45 @@ use super::client::{OrFault, Place};
 use crate::runtime::Fault;
 use crate::settings::LostOffsets;
 
-/// Rides on the committed offset of a home's forward partition.
+/// Rides on the committed offset of a shard's forward partition.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Lineage {
-    /// Drawn when the home is first used, and so different for a recreated topic or another cluster.
+pub(super) struct ChangelogIdentity {
+    /// Drawn when the shard is first used, and so different for a recreated topic or another cluster.
     pub id: u64,
-    pub home_count: u32,
+    pub shard_count: u32,
     /// The changelog is at least this long.
     pub length: i64,
 }
 
-impl fmt::Display for Lineage {
+impl fmt::Display for ChangelogIdentity {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "askroute-1 {} {} {}", self.id, self.home_count, self.length)
+        write!(f, "askroute-1 {} {} {}", self.id, self.shard_count, self.length)
     }
 }
 
-impl Lineage {
+impl ChangelogIdentity {
     fn parse(text: &str) -> Option<Self> {
         let mut words = text.strip_prefix("askroute-1 ")?.split(' ');
         Some(Self {
             id: words.next()?.parse().ok()?,
-            home_count: words.next()?.parse().ok()?,
+            shard_count: words.next()?.parse().ok()?,
             length: words.next()?.parse().ok()?,
         })
     }
 }
 
 /// The group's offsets, for the partitions that have one.
-pub(super) type Committed = BTreeMap<Place, (i64, Option<Lineage>)>;
+pub(super) type Committed = BTreeMap<Place, (i64, Option<ChangelogIdentity>)>;
 
 pub(super) fn committed(list: &TopicPartitionList) -> Result<Committed, Fault> {
     let mut committed = Committed::new();
     for element in list.elements() {
         element.error().or_fault("cannot read the group's offsets")?;
         if let Offset::Offset(offset) = element.offset() {
-            committed
-                .insert((element.topic().into(), element.partition()), (offset, Lineage::parse(element.metadata())));
+            committed.insert(
+                (element.topic().into(), element.partition()),
+                (offset, ChangelogIdentity::parse(element.metadata())),
+            );
         }
     }
     Ok(committed)
@@ -56,7 +58,7 @@ pub(super) fn committed(list: &TopicPartitionList) -> Result<Committed, Fault> {
 /// What the brokers say at the start of a term.
 pub(super) struct Survey<'a> {
     pub forward: &'a str,
-    pub home_count: u32,
+    pub shard_count: u32,
     pub policy: LostOffsets,
     pub committed: Committed,
     /// The first offset and the end of each assigned partition.
@@ -67,7 +69,7 @@ pub(super) struct Survey<'a> {
 impl Survey<'_> {
     pub fn starts(&self) -> Result<BTreeMap<Place, i64>> {
         let has_orphaned_state = (self.changelog_ends.iter())
-            .any(|(&home, &end)| end > 0 && !self.committed.contains_key(&(self.forward.into(), home as i32)));
+            .any(|(&shard, &end)| end > 0 && !self.committed.contains_key(&(self.forward.into(), shard as i32)));
         let start = |(place, &(first, end)): (&Place, &(i64, i64))| {
             let (topic, partition) = place;
             let loss = match self.committed.get(place) {
@@ -86,26 +88,26 @@ impl Survey<'_> {
         self.spans.iter().map(start).collect()
     }
 
-    pub fn lineages(&self) -> Result<BTreeMap<u32, Lineage>> {
-        let lineage = |(&home, &end): (&u32, &i64)| {
-            let fresh = Lineage { id: fastrand::u64(..), home_count: self.home_count, length: end };
-            let Some((_, Some(known))) = self.committed.get(&(self.forward.into(), home as i32)) else {
-                return Ok((home, fresh));
+    pub fn identities(&self) -> Result<BTreeMap<u32, ChangelogIdentity>> {
+        let identity = |(&shard, &end): (&u32, &i64)| {
+            let fresh = ChangelogIdentity { id: fastrand::u64(..), shard_count: self.shard_count, length: end };
+            let Some((_, Some(known))) = self.committed.get(&(self.forward.into(), shard as i32)) else {
+                return Ok((shard, fresh));
             };
             ensure!(
-                known.home_count == self.home_count,
+                known.shard_count == self.shard_count,
                 "the changelog had {} partitions and now has {}, so threads would lose their state: \
                  start again under a new topics.prefix",
-                known.home_count,
-                self.home_count
+                known.shard_count,
+                self.shard_count
             );
             if end < known.length {
-                self.accept(&format!("partition {home} of the changelog has lost records: was it recreated?"))?;
-                return Ok((home, fresh));
+                self.accept(&format!("partition {shard} of the changelog has lost records: was it recreated?"))?;
+                return Ok((shard, fresh));
             }
-            Ok((home, known.clone()))
+            Ok((shard, known.clone()))
         };
-        self.changelog_ends.iter().map(lineage).collect()
+        self.changelog_ends.iter().map(identity).collect()
     }
 
     fn accept(&self, loss: &str) -> Result<()> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::publisher::Partition;
 use super::{Cluster, Publisher, Reader};
 use crate::contract::Time;
-use crate::runtime::{Fault, Fold, Headers, Outgoing, Reason};
+use crate::runtime::{Fault, Headers, ModelReplica, Outgoing, SnapshotKind};
 use crate::stored::RecordFormat;
 
 const CHUNK: RecordFormat = RecordFormat { name: "snapshot chunk", version: 1 };
@@ -18,7 +18,7 @@ const CHUNK_BYTES: usize = 512 * 1024;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub id: u64,
-    pub reason: Reason,
+    pub reason: SnapshotKind,
     /// How far its writer had read the lesson log.
     pub version: u64,
     /// What decisions called the model.
@@ -57,9 +57,14 @@ impl Snapshots {
         Ok(Self(whole))
     }
 
-    pub fn write(cluster: &Cluster, fold: &Fold, reason: Reason, version: u64) -> Result<Snapshot, Fault> {
-        let (bytes, publisher) = (fold.to_bytes()?, Publisher::new(cluster)?);
-        let (id, model, written_at) = (fastrand::u64(..), fold.scorer().name.into(), Time::now());
+    pub fn write(
+        cluster: &Cluster,
+        replica: &ModelReplica,
+        reason: SnapshotKind,
+        version: u64,
+    ) -> Result<Snapshot, Fault> {
+        let (bytes, publisher) = (replica.to_bytes()?, Publisher::new(cluster)?);
+        let (id, model, written_at) = (fastrand::u64(..), replica.scorer().name.into(), Time::now());
         let snapshot = Snapshot { id, reason, version, model, written_at, bytes: bytes.len() as u64 };
         for chunk in bytes.chunks(CHUNK_BYTES) {
             let record =
@@ -73,14 +78,14 @@ impl Snapshots {
         self.0.iter().map(|found| &found.snapshot)
     }
 
-    pub fn open(&self, id: u64) -> Result<Fold> {
+    pub fn open(&self, id: u64) -> Result<ModelReplica> {
         let found = self.0.iter().find(|found| found.snapshot.id == id);
-        Fold::from_bytes(&found.context("a snapshot that the lesson log needs is missing")?.bytes)
+        ModelReplica::from_bytes(&found.context("a snapshot that the lesson log needs is missing")?.bytes)
     }
 
     /// One for each version, newest first.
     pub(super) fn checkpoints(&self) -> Vec<&Snapshot> {
-        let checkpoints = self.list().filter(|snapshot| snapshot.reason == Reason::Checkpoint);
+        let checkpoints = self.list().filter(|snapshot| snapshot.reason == SnapshotKind::Checkpoint);
         checkpoints
             .map(|snapshot| (snapshot.version, snapshot))
             .collect::<BTreeMap<_, _>>()
@@ -98,9 +103,9 @@ impl Snapshots {
         cluster.cut(&cluster.topics.lessons, oldest.version as i64)?;
         let older = checkpoints.get(kept.len()).map_or(0, |checkpoint| checkpoint.version);
         let needed = self.0.iter().find(|found| match found.snapshot.reason {
-            Reason::Checkpoint | Reason::Start => found.snapshot.version >= oldest.version,
+            SnapshotKind::Checkpoint | SnapshotKind::Start => found.snapshot.version >= oldest.version,
             // Its entry was written a little after its version, and so perhaps just after the cut.
-            Reason::Publish | Reason::Rollback => found.snapshot.version >= older,
+            SnapshotKind::Publish | SnapshotKind::Rollback => found.snapshot.version >= older,
         });
         needed.map_or(Ok(()), |found| cluster.cut(&cluster.topics.snapshots, found.first_offset))
     }

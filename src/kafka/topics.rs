@@ -42,7 +42,7 @@ pub struct Topics {
 /// What the brokers say about the topics.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
-    pub home_count: u32,
+    pub shard_count: u32,
     pub tombstone_retention: Duration,
     pub max_dead_letter_bytes: usize,
 }
@@ -159,7 +159,7 @@ impl Cluster {
         if missing.is_empty() {
             return Ok(());
         }
-        // Topics that exist have the say: inputs that match the homes need no forwarding.
+        // Topics that exist have the say: inputs that match the shards need no forwarding.
         let mut partitions = None;
         for name in [&topics.changelog, &topics.forward, &topics.inputs[0]] {
             partitions = partitions.map_or_else(|| probe.partitions(name), |known| Ok(Some(known)))?;
@@ -200,7 +200,7 @@ impl Cluster {
         ensure!(faults.is_empty(), "{}", faults.join("; "));
         let number = |topic: &String, key| anyhow::Ok(configs.get(&(topic.clone(), key)).context(key)?.parse::<i64>()?);
         Ok(Layout {
-            home_count: partitions[&topics.changelog],
+            shard_count: partitions[&topics.changelog],
             tombstone_retention: Duration::from_millis(number(&topics.changelog, "delete.retention.ms")? as u64),
             max_dead_letter_bytes: number(&topics.dead_letters, "max.message.bytes")?.min(DEAD_LETTER_BYTES) as usize,
         })
@@ -228,7 +228,7 @@ impl Cluster {
             let wrong = configs.get(&(topic.clone(), key)).filter(|found| *found != wanted);
             faults.extend(wrong.map(|found| format!("{topic} has {key}={found}, and needs {key}={wanted}")));
         }
-        let of_forward = partitions.get(&topics.changelog).map(|&home_count| (&topics.forward, home_count));
+        let of_forward = partitions.get(&topics.changelog).map(|&shard_count| (&topics.forward, shard_count));
         for (topic, wanted) in of_forward.into_iter().chain([(&topics.lessons, 1), (&topics.snapshots, 1)]) {
             let wrong = partitions.get(topic).filter(|&&found| found != wanted);
             faults.extend(wrong.map(|found| format!("{topic} has {found} partitions, and needs {wanted}")));

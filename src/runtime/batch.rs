@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use parking_lot::RwLock;
 
-use super::home::{MAX_OUTPUT_BYTES, Turn};
 use super::patience::Patience;
-use super::tenancy::{NUDGE, Tenancy};
-use super::{Assignment, Entry, Fold, Headers, Incoming, Outbox, Outgoing, Topic, header};
+use super::shard::{HEARTBEAT, Shard};
+use super::threads::{EngineContext, MAX_OUTPUT_BYTES};
+use super::{Assignment, Headers, Incoming, LessonRecord, ModelReplica, Outbox, Outgoing, Topic, header};
 use crate::contract::{Id, Refusal, Route, Time};
 use crate::engine::{Outcome, Output, Phase};
 use crate::intake::{Decoded, decode_warning, log_once};
@@ -21,7 +21,7 @@ const MAX_DEAD_LETTER_KEY_BYTES: usize = 1024;
 
 pub struct Batch<'a> {
     pub settings: &'a Settings,
-    pub fold: &'a RwLock<Fold>,
+    pub replica: &'a RwLock<ModelReplica>,
     pub assignment: &'a Assignment,
     pub now: Time,
     pub patience: &'a mut Patience,
@@ -32,11 +32,11 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    pub fn is_full(&self, homes: &BTreeMap<u32, Tenancy>) -> bool {
-        self.outbox_bytes > MAX_OUTPUT_BYTES || homes.values().any(|tenancy| tenancy.home.is_batch_full())
+    pub fn is_full(&self, shards: &BTreeMap<u32, Shard>) -> bool {
+        self.outbox_bytes > MAX_OUTPUT_BYTES || shards.values().any(|shard| shard.threads.is_batch_full())
     }
 
-    pub fn handle(&mut self, record: Incoming, homes: &mut BTreeMap<u32, Tenancy>) -> Result<()> {
+    pub fn handle(&mut self, record: Incoming, shards: &mut BTreeMap<u32, Shard>) -> Result<()> {
         let event = match record.value.as_deref().map(|value| decode_warning(value, &mut log_once)) {
             Some(Ok(Decoded::Event(event))) => event,
             Some(Ok(Decoded::UnknownType)) => return self.count("unknown", EventOutcome::Skipped),
@@ -44,31 +44,36 @@ impl Batch<'_> {
             None | Some(Ok(Decoded::Tombstone)) => return self.count("tombstone", EventOutcome::Skipped),
         };
         let kind = (&event.change).into();
-        let home = event.question_id.partition(self.assignment.home_count);
-        let Some(tenancy) = homes.get_mut(&home) else {
+        let number = event.question_id.partition(self.assignment.shard_count);
+        let Some(shard) = shards.get_mut(&number) else {
             let copy = Outgoing { key: key(&event.question_id), headers: provenance(&record), value: record.value };
-            self.send(Topic::Forward, home, copy);
+            self.send(Topic::Forward, number, copy);
             return self.count(kind, EventOutcome::Forwarded);
         };
         if event.change.is_empty_question() {
             self.occurrences.add(Occurrence::EmptyQuestion);
         }
         let cause = Some(&record);
-        match self.turn(home, cause, |turn| tenancy.home.apply(event, record.published_at, turn))? {
+        match self.run_engine(number, cause, |context| shard.threads.apply(event, record.published_at, context))? {
             Outcome::Applied => self.count(kind, EventOutcome::Applied),
             Outcome::Unchanged => self.count(kind, EventOutcome::Unchanged),
             Outcome::Refused(refusal) => self.refuse(kind, record, &refusal),
         }
     }
 
-    /// Moves on the threads that had been in one of these phases for long enough at `horizon`. Says whether any had.
-    pub fn fire_timers(&mut self, phases: &[Phase], horizon: Time, homes: &mut BTreeMap<u32, Tenancy>) -> Result<bool> {
+    /// Moves on the threads that had been in one of these phases for long enough at `watermark`. Says whether any had.
+    pub fn fire_timers(
+        &mut self,
+        phases: &[Phase],
+        watermark: Time,
+        shards: &mut BTreeMap<u32, Shard>,
+    ) -> Result<bool> {
         let mut any_due = false;
-        for (&home, tenancy) in homes {
+        for (&number, shard) in shards {
             for &phase in phases {
-                let since = horizon - phase.length(self.settings);
-                for id in tenancy.home.due(phase, since)? {
-                    self.turn(home, None, |turn| tenancy.home.age(&id, (phase, since), turn))?;
+                let since = watermark - phase.length(self.settings);
+                for id in shard.threads.due(phase, since)? {
+                    self.run_engine(number, None, |context| shard.threads.age(&id, (phase, since), context))?;
                     any_due = true;
                 }
             }
@@ -76,34 +81,40 @@ impl Batch<'_> {
         Ok(any_due)
     }
 
-    pub fn finish(&mut self, homes: &mut BTreeMap<u32, Tenancy>) -> Result<()> {
-        for (&home, tenancy) in homes {
-            let changes = self.turn(home, None, |turn| tenancy.home.finish(turn))?;
+    pub fn finish(&mut self, shards: &mut BTreeMap<u32, Shard>) -> Result<()> {
+        for (&number, shard) in shards {
+            let changes = self.run_engine(number, None, |context| shard.threads.finish(context))?;
             let mut changes: Vec<_> = changes.into_iter().map(|(key, value)| (key.to_bytes(), value)).collect();
-            if changes.is_empty() && tenancy.needs_nudge(self.now, self.settings.topics.segment()) {
-                changes.push((NUDGE.into(), None));
+            if changes.is_empty() && shard.needs_heartbeat(self.now, self.settings.topics.segment()) {
+                changes.push((HEARTBEAT.into(), None));
             }
             for (key, value) in changes {
-                tenancy.note_change(value.is_none(), self.now);
-                self.send(Topic::Changelog, home, Outgoing { key: Some(key), value, headers: Headers::new() });
+                shard.note_change(value.is_none(), self.now);
+                self.send(Topic::Changelog, number, Outgoing { key: Some(key), value, headers: Headers::new() });
             }
         }
         Ok(())
     }
 
     /// Runs the engine under the current model, and posts what it puts out.
-    fn turn<T>(&mut self, home: u32, cause: Option<&Incoming>, work: impl FnOnce(Turn) -> Result<T>) -> Result<T> {
+    fn run_engine<T>(
+        &mut self,
+        number: u32,
+        cause: Option<&Incoming>,
+        work: impl FnOnce(EngineContext) -> Result<T>,
+    ) -> Result<T> {
         let mut outputs = Vec::new();
         let (settings, now) = (self.settings, self.now);
         let waits = !settings.routing_wait().is_zero() && self.patience.lasts(now);
-        let result = work(Turn { settings, scorer: self.fold.read().scorer(), now, waits, outputs: &mut outputs })?;
+        let result =
+            work(EngineContext { settings, scorer: self.replica.read().scorer(), now, waits, outputs: &mut outputs })?;
         for output in outputs {
-            self.post(home, output, cause)?;
+            self.post(number, output, cause)?;
         }
         Ok(result)
     }
 
-    fn post(&mut self, home: u32, output: Output, cause: Option<&Incoming>) -> Result<()> {
+    fn post(&mut self, number: u32, output: Output, cause: Option<&Incoming>) -> Result<()> {
         let (topic, key, value) = match output {
             Output::Decision(decision) => {
                 self.occurrences.add_decision(&decision, cause.map(|record| record.published_at));
@@ -134,13 +145,13 @@ impl Batch<'_> {
             }
             Output::Lesson(update) => {
                 self.occurrences.add(Occurrence::Lesson { teaches: update.teaches(), retracts: update.retracts() });
-                let (key, value) = (key(update.thread()), Some(Entry::Lesson(update).to_bytes()?));
+                let (key, value) = (key(update.thread()), Some(LessonRecord::Lesson(update).to_bytes()?));
                 self.send(Topic::Lessons, 0, Outgoing { key, value, headers: Headers::new() });
                 return Ok(());
             }
         };
         let headers = cause.map(|record| record.trace.clone()).unwrap_or_default();
-        self.send(topic, home, Outgoing { key, value: Some(value), headers });
+        self.send(topic, number, Outgoing { key, value: Some(value), headers });
         Ok(())
     }
 
@@ -163,9 +174,9 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn send(&mut self, topic: Topic, home: u32, record: Outgoing) {
+    fn send(&mut self, topic: Topic, number: u32, record: Outgoing) {
         self.outbox_bytes += record.value.as_ref().map_or(0, Vec::len);
-        self.outbox.entry((topic, home)).or_default().push(record);
+        self.outbox.entry((topic, number)).or_default().push(record);
     }
 }
 

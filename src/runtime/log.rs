@@ -7,10 +7,10 @@ use std::time::Duration;
 use crate::contract::Time;
 
 pub trait Log {
-    /// Waits for an assignment, and for every earlier transaction on its homes to end.
+    /// Waits for an assignment, and for every earlier transaction on its shards to end.
     fn join(&mut self) -> Result<Assignment, Fault>;
 
-    /// Shows `apply` the committed changelog of each home, from the given offset to its end.
+    /// Shows `apply` the committed changelog of each shard, from the given offset to its end.
     fn restore(&mut self, from: &BTreeMap<u32, i64>, apply: &mut Restorer) -> Result<(), Fault>;
 
     /// Waits this long for a record, then takes those that are ready. The first call after `join` starts from the
@@ -21,13 +21,13 @@ pub trait Log {
     /// whether there was anything to do. After a fault the outcome is unknown until the next `join`.
     fn commit(&mut self, outbox: &Outbox, unhandled: usize) -> Result<bool, Fault>;
 
-    /// An offset of the home's changelog, below which this worker has restored or committed everything.
-    fn changelog_end(&self, home: u32) -> i64;
+    /// An offset of the shard's changelog, below which this worker has restored or committed everything.
+    fn changelog_end(&self, shard: u32) -> i64;
 
     fn now(&self) -> Time;
 }
 
-/// Takes a home, a key and a value.
+/// Takes a shard, a key and a value.
 pub type Restorer<'a> = dyn FnMut(u32, &[u8], Option<&[u8]>) -> anyhow::Result<()> + 'a;
 
 /// Why a worker cannot go on as it is.
@@ -57,10 +57,10 @@ impl From<Fault> for anyhow::Error {
 }
 
 pub struct Assignment {
-    /// The homes of this worker, each with a name that changes if its changelog is ever replaced.
-    pub homes: BTreeMap<u32, String>,
-    /// How many homes there are in all.
-    pub home_count: u32,
+    /// The shards of this worker, each with a name that changes if its changelog is ever replaced.
+    pub shards: BTreeMap<u32, String>,
+    /// How many shards there are in all.
+    pub shard_count: u32,
     /// A local copy older than this may have missed a deletion.
     pub tombstone_retention: Duration,
     pub max_dead_letter_bytes: usize,
@@ -124,5 +124,5 @@ pub struct Outgoing {
     pub headers: Headers,
 }
 
-/// The records of one transaction, by topic and home. Sending each group together makes for few requests.
+/// The records of one transaction, by topic and shard. Sending each group together makes for few requests.
 pub type Outbox = BTreeMap<(Topic, u32), Vec<Outgoing>>;

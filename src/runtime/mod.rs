@@ -1,17 +1,17 @@
 //! Everything between the engine and a log: batches, the order of a commit, restore, timers and the live model.
 
 mod batch;
-mod fold;
-mod home;
 mod log;
 mod patience;
 mod replay;
-mod tenancy;
+mod replica;
+mod shard;
+mod threads;
 mod worker;
 
-pub use fold::{Entry, Fold, Reason};
 pub use log::{Assignment, Fault, Header, Headers, Incoming, Log, Origin, Outbox, Outgoing, Restorer, Topic, header};
 pub use replay::{Assess, Replay};
+pub use replica::{LessonRecord, ModelReplica, SnapshotKind};
 pub use worker::Worker;
 
 use std::sync::OnceLock;
@@ -27,11 +27,11 @@ use crate::telemetry::Health;
 pub struct Shared {
     pub settings: Settings,
     /// The cluster's model, once it has been read.
-    pub fold: OnceLock<RwLock<Fold>>,
+    pub replica: OnceLock<RwLock<ModelReplica>>,
     /// Every event that was published before this time has been handled, here or elsewhere.
-    pub horizon: Mutex<Option<Time>>,
+    pub watermark: Mutex<Option<Time>>,
     pub health: Health,
-    /// Whether this instance takes the snapshots, which the owner of home 0 does.
+    /// Whether this instance takes the snapshots, which the owner of shard 0 does.
     pub is_keeper: AtomicBool,
     stopping: AtomicBool,
 }
@@ -41,8 +41,8 @@ impl Shared {
         Self {
             health: Health::new(settings.daemon.stall_timeout),
             settings,
-            fold: OnceLock::new(),
-            horizon: Mutex::new(None),
+            replica: OnceLock::new(),
+            watermark: Mutex::new(None),
             is_keeper: AtomicBool::new(false),
             stopping: AtomicBool::new(false),
         }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::home::{Home, Turn};
-use super::{Entry, Fold};
+use super::threads::{EngineContext, Threads};
+use super::{LessonRecord, ModelReplica};
 use crate::contract::{Decision, Event, Time, Work};
 use crate::engine::{Outcome, Output, Phase};
 use crate::model::{Model, Opinion};
@@ -20,8 +20,8 @@ pub struct Replay<'a> {
     /// Sent for review, and not yet answered.
     requests: Vec<Work>,
     settings: &'a Settings,
-    home: Home,
-    fold: Fold,
+    threads: Threads,
+    replica: ModelReplica,
     /// Ticks with each event, so that among events with no time of their own the later one wins.
     clock: Time,
     unfinished: usize,
@@ -30,11 +30,11 @@ pub struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     pub fn new(model: Model, settings: &'a Settings) -> Result<Self> {
-        let mut home = Home::new(Store::temporary()?);
-        home.limit_memory(settings.daemon.cache.as_u64() as usize);
-        let fold = Fold::new(model, settings)?;
+        let mut threads = Threads::new(Store::temporary()?);
+        threads.limit_memory(settings.daemon.cache.as_u64() as usize);
+        let replica = ModelReplica::new(model, settings)?;
         let (requests, decisions) = Default::default();
-        Ok(Self { assess: None, requests, settings, home, fold, clock: Time::now(), unfinished: 0, decisions })
+        Ok(Self { assess: None, requests, settings, threads, replica, clock: Time::now(), unfinished: 0, decisions })
     }
 
     /// Has each review answered before the next event, as it is when a daemon's reviewer keeps up.
@@ -45,15 +45,15 @@ impl<'a> Replay<'a> {
     pub fn apply(&mut self, event: Event) -> Result<Outcome> {
         self.clock = self.clock + Duration::from_millis(1);
         let (id, now) = (event.thread(), self.clock);
-        let outcome = self.turn(|home, turn| home.apply(event, now, turn))?;
+        let outcome = self.run_engine(|threads, context| threads.apply(event, now, context))?;
         while let Some((work, assess)) = self.requests.pop().zip(self.assess.as_mut()) {
             let Some(opinion) = assess(&work)? else { continue };
             let event = opinion.to_event(&id, Some(work.decision.revision), Some(work.decision.occurred_at));
-            self.turn(|home, turn| home.apply(event, now, turn))?;
+            self.run_engine(|threads, context| threads.apply(event, now, context))?;
         }
-        self.turn(|home, turn| home.teach(&id, turn))?;
+        self.run_engine(|threads, context| threads.teach(&id, context))?;
         self.unfinished += 1;
-        if self.unfinished >= self.settings.daemon.max_batch || self.home.is_batch_full() {
+        if self.unfinished >= self.settings.daemon.max_batch || self.threads.is_batch_full() {
             self.finish_batch()?;
         }
         Ok(outcome)
@@ -62,12 +62,12 @@ impl<'a> Replay<'a> {
     /// Settles some of the open threads, oldest first, and says whether there were any.
     pub fn settle_some(&mut self) -> Result<bool> {
         self.finish_batch()?;
-        let phase = if self.home.held_since().is_some() { Phase::Held } else { Phase::Open };
+        let phase = if self.threads.held_since().is_some() { Phase::Held } else { Phase::Open };
         let due = (phase, self.clock);
-        let ids = self.home.due(due.0, due.1)?;
+        let ids = self.threads.due(due.0, due.1)?;
         for id in &ids {
-            self.turn(|home, turn| home.age(id, due, turn))?;
-            self.turn(|home, turn| home.teach(id, turn))?;
+            self.run_engine(|threads, context| threads.age(id, due, context))?;
+            self.run_engine(|threads, context| threads.teach(id, context))?;
         }
         Ok(!ids.is_empty())
     }
@@ -78,24 +78,25 @@ impl<'a> Replay<'a> {
     }
 
     pub fn model(&self) -> &Model {
-        self.fold.learner().model()
+        self.replica.learner().model()
     }
 
     fn finish_batch(&mut self) -> Result<()> {
         self.unfinished = 0;
-        self.turn(|home, turn| home.finish(turn)).map(drop)
+        self.run_engine(|threads, context| threads.finish(context)).map(drop)
     }
 
-    fn turn<T>(&mut self, work: impl FnOnce(&mut Home, Turn) -> Result<T>) -> Result<T> {
+    fn run_engine<T>(&mut self, work: impl FnOnce(&mut Threads, EngineContext) -> Result<T>) -> Result<T> {
         let mut outputs = Vec::new();
         let (settings, waits) = (self.settings, self.assess.is_some());
-        let turn = Turn { settings, scorer: self.fold.scorer(), now: self.clock, waits, outputs: &mut outputs };
-        let result = work(&mut self.home, turn)?;
+        let context =
+            EngineContext { settings, scorer: self.replica.scorer(), now: self.clock, waits, outputs: &mut outputs };
+        let result = work(&mut self.threads, context)?;
         for output in outputs {
             match output {
                 Output::Decision(decision) => self.decisions.push(decision),
                 Output::Lesson(update) => {
-                    self.fold.apply(self.fold.version(), &Entry::Lesson(update));
+                    self.replica.apply(self.replica.version(), &LessonRecord::Lesson(update));
                 }
                 Output::Review(work) | Output::HistoryReview(work) => self.requests.push(*work),
                 Output::Route(_) | Output::Withdrawal(_) | Output::Wait(_) => {}

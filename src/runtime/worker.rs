@@ -10,7 +10,7 @@ use tracing::{info, warn};
 
 use super::batch::Batch;
 use super::patience::Patience;
-use super::tenancy::{Changelog, Tenancy};
+use super::shard::{Changelog, Shard};
 use super::{Assignment, Fault, Incoming, Log, Outbox, Shared};
 use crate::contract::Time;
 use crate::engine::Phase;
@@ -33,19 +33,19 @@ pub struct Worker<L> {
     folder: Arc<StateFolder>,
     pulse: Pulse,
     cache_bytes: usize,
-    homes: BTreeMap<u32, Tenancy>,
+    shards: BTreeMap<u32, Shard>,
     /// Present from the end of a restore to the next fault.
     assignment: Option<Assignment>,
     /// Polled, but left for the next batch.
     unhandled: VecDeque<Incoming>,
-    /// No timer is due at this horizon.
+    /// No timer is due at this watermark.
     swept: Option<Time>,
     /// No held route is released before this time.
     grace_until: Time,
     patience: Patience,
     rebuilt_at: Option<Instant>,
     open_threads: Contribution,
-    held_homes: Contribution,
+    held_shards: Contribution,
 }
 
 impl<L: Log> Worker<L> {
@@ -56,7 +56,7 @@ impl<L: Log> Worker<L> {
             folder,
             pulse,
             cache_bytes,
-            homes: BTreeMap::new(),
+            shards: BTreeMap::new(),
             assignment: None,
             unhandled: VecDeque::new(),
             swept: None,
@@ -64,7 +64,7 @@ impl<L: Log> Worker<L> {
             patience: Patience::default(),
             rebuilt_at: None,
             open_threads: Contribution::to(&METRICS.open_threads),
-            held_homes: Contribution::to(&METRICS.homes),
+            held_shards: Contribution::to(&METRICS.shards),
         }
     }
 
@@ -90,34 +90,34 @@ impl<L: Log> Worker<L> {
                     return Err(error);
                 }
                 self.rebuilt_at = Some(Instant::now());
-                std::mem::take(&mut self.homes).into_values().try_for_each(Tenancy::destroy)?;
+                std::mem::take(&mut self.shards).into_values().try_for_each(Shard::destroy)?;
                 error
             }
         };
         warn!("going back to the last commit: {error:#}");
         // Closing a store rolls it back to its checkpoint. The changelog supplies the rest.
-        self.homes.clear();
+        self.shards.clear();
         self.step_down().map(|()| false)
     }
 
-    /// Ends the assignment. The homes stay open, since most come back.
+    /// Ends the assignment. The shards stay open, since most come back.
     fn step_down(&mut self) -> Result<()> {
         self.pulse.set_ready(false);
         self.unhandled.clear();
         if let Some(assignment) = self.assignment.take() {
-            if assignment.homes.contains_key(&0) {
+            if assignment.shards.contains_key(&0) {
                 self.shared.is_keeper.store(false, Ordering::Relaxed);
             }
             self.save_all()?;
         }
         self.open_threads.set(0);
-        self.held_homes.set(0);
+        self.held_shards.set(0);
         Ok(())
     }
 
     fn try_step(&mut self) -> Result<(), Fault> {
         let Some(assignment) = &self.assignment else { return self.take_over() };
-        let Some(fold) = self.shared.fold.get() else {
+        let Some(replica) = self.shared.replica.get() else {
             std::thread::sleep(Duration::from_millis(5));
             return Ok(());
         };
@@ -128,7 +128,7 @@ impl<L: Log> Worker<L> {
         }
         let mut batch = Batch {
             settings: &self.shared.settings,
-            fold,
+            replica,
             assignment,
             now: self.log.now(),
             patience: &mut self.patience,
@@ -136,19 +136,19 @@ impl<L: Log> Worker<L> {
             outbox_bytes: 0,
             occurrences: Occurrences::default(),
         };
-        while let Some(record) = self.unhandled.pop_front_if(|_| !batch.is_full(&self.homes)) {
-            batch.handle(record, &mut self.homes)?;
+        while let Some(record) = self.unhandled.pop_front_if(|_| !batch.is_full(&self.shards)) {
+            batch.handle(record, &mut self.shards)?;
         }
-        batch.finish(&mut self.homes)?;
+        batch.finish(&mut self.shards)?;
         if next_release.is_some_and(|at| at <= batch.now) {
-            batch.fire_timers(&[Phase::Held], batch.now, &mut self.homes)?;
-            batch.finish(&mut self.homes)?;
+            batch.fire_timers(&[Phase::Held], batch.now, &mut self.shards)?;
+            batch.finish(&mut self.shards)?;
         }
-        let horizon = *self.shared.horizon.lock();
-        if let Some(horizon) = horizon.filter(|_| horizon != self.swept) {
+        let watermark = *self.shared.watermark.lock();
+        if let Some(watermark) = watermark.filter(|_| watermark != self.swept) {
             let by_quiet_time = [Phase::Open, Phase::Settled, Phase::Stub];
-            self.swept = (!batch.fire_timers(&by_quiet_time, horizon, &mut self.homes)?).then_some(horizon);
-            batch.finish(&mut self.homes)?;
+            self.swept = (!batch.fire_timers(&by_quiet_time, watermark, &mut self.shards)?).then_some(watermark);
+            batch.finish(&mut self.shards)?;
         }
 
         let started = Instant::now();
@@ -158,73 +158,73 @@ impl<L: Log> Worker<L> {
         }
         let now = self.log.now();
         batch.occurrences.record(now);
-        self.open_threads.set(self.homes.values().map(|tenancy| tenancy.home.open_threads).sum());
+        self.open_threads.set(self.shards.values().map(|shard| shard.threads.open_threads).sum());
         // One at a time, so that no batch waits long.
-        let due = self.homes.iter_mut().filter(|(_, tenancy)| tenancy.is_due(now));
-        if let Some((&home, tenancy)) = due.min_by_key(|(_, tenancy)| tenancy.saved.at) {
-            tenancy.save(self.log.changelog_end(home), now)?;
+        let due = self.shards.iter_mut().filter(|(_, shard)| shard.is_due(now));
+        if let Some((&number, shard)) = due.min_by_key(|(_, shard)| shard.saved.at) {
+            shard.save(self.log.changelog_end(number), now)?;
         }
         Ok(())
     }
 
     /// When the next held route stops waiting.
     fn next_release(&self) -> Option<Time> {
-        let since = self.homes.values().filter_map(|tenancy| tenancy.home.held_since()).min()?;
+        let since = self.shards.values().filter_map(|shard| shard.threads.held_since()).min()?;
         Some((since + self.shared.settings.routing_wait()).max(self.grace_until))
     }
 
-    /// Joins the group, and brings the local copy of each assigned home up to date.
+    /// Joins the group, and brings the local copy of each assigned shard up to date.
     fn take_over(&mut self) -> Result<(), Fault> {
         let assignment = self.log.join()?;
         let (started, now) = (Instant::now(), self.log.now());
-        self.homes.retain(|home, _| assignment.homes.contains_key(home));
-        for (&home, lineage) in &assignment.homes {
+        self.shards.retain(|number, _| assignment.shards.contains_key(number));
+        for (&number, identity) in &assignment.shards {
             let changelog = Changelog {
-                origin: Changelog::origin(lineage, &self.folder.boot),
-                end: self.log.changelog_end(home),
+                origin: Changelog::origin(identity, &self.folder.boot),
+                end: self.log.changelog_end(number),
                 complete_since: now - assignment.tombstone_retention / 2,
             };
-            let held = self.homes.remove(&home).filter(|tenancy| changelog.continues(&tenancy.saved));
-            let mut tenancy = held.map_or_else(|| self.open(home, &changelog), Ok)?;
-            tenancy.home.limit_memory(self.cache_bytes / assignment.homes.len());
-            self.homes.insert(home, tenancy);
+            let held = self.shards.remove(&number).filter(|shard| changelog.continues(&shard.saved));
+            let mut shard = held.map_or_else(|| self.open(number, &changelog), Ok)?;
+            shard.threads.limit_memory(self.cache_bytes / assignment.shards.len());
+            self.shards.insert(number, shard);
             self.pulse.beat();
         }
 
-        let from = self.homes.iter().map(|(&home, tenancy)| (home, tenancy.saved.offset)).collect();
-        info!(homes = self.homes.len(), "restoring");
+        let from = self.shards.iter().map(|(&number, shard)| (number, shard.saved.offset)).collect();
+        info!(shards = self.shards.len(), "restoring");
         let mut records = 0_u64;
         // An interrupted restore is not saved, but its rows may stay: reading the same records again ends alike.
-        self.log.restore(&from, &mut |home, key, value| {
+        self.log.restore(&from, &mut |number, key, value| {
             records += 1;
-            self.homes.get_mut(&home).context("a record of another home was restored")?.restore(key, value)
+            self.shards.get_mut(&number).context("a record of another shard was restored")?.restore(key, value)
         })?;
         self.save_all()?;
-        self.homes.values_mut().try_for_each(|tenancy| tenancy.home.take_stock())?;
+        self.shards.values_mut().try_for_each(|shard| shard.threads.take_stock())?;
         self.grace_until = self.log.now() + TAKEOVER_GRACE.min(self.shared.settings.routing_wait());
 
-        info!(homes = ?from.keys(), records, seconds = started.elapsed().as_secs_f32(), "restored");
+        info!(shards = ?from.keys(), records, seconds = started.elapsed().as_secs_f32(), "restored");
         METRICS.restored_records.inc_by(records);
-        self.held_homes.set(self.homes.len() as i64);
-        self.shared.is_keeper.fetch_or(self.homes.contains_key(&0), Ordering::Relaxed);
+        self.held_shards.set(self.shards.len() as i64);
+        self.shared.is_keeper.fetch_or(self.shards.contains_key(&0), Ordering::Relaxed);
         (self.assignment, self.swept) = (Some(assignment), None);
         self.pulse.set_ready(true);
         Ok(())
     }
 
-    fn open(&self, home: u32, changelog: &Changelog) -> Result<Tenancy, Fault> {
+    fn open(&self, number: u32, changelog: &Changelog) -> Result<Shard, Fault> {
         let deadline = Instant::now() + Duration::from_secs(2);
         while Instant::now() < deadline {
-            match self.folder.lease(home) {
-                Some(lease) => return Ok(Tenancy::open(lease, changelog, self.log.now())?),
+            match self.folder.lease(number) {
+                Some(lease) => return Ok(Shard::open(lease, changelog, self.log.now())?),
                 None => std::thread::sleep(Duration::from_millis(5)),
             }
         }
-        Err(Fault::Transient(anyhow!("another worker still holds home {home}")))
+        Err(Fault::Transient(anyhow!("another worker still holds shard {number}")))
     }
 
     fn save_all(&mut self) -> Result<()> {
         let now = self.log.now();
-        self.homes.iter_mut().try_for_each(|(&home, tenancy)| tenancy.save(self.log.changelog_end(home), now))
+        self.shards.iter_mut().try_for_each(|(&number, shard)| shard.save(self.log.changelog_end(number), now))
     }
 }

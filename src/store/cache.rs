@@ -1,4 +1,4 @@
-//! One home's store. Records change in memory, and go to their rows later, together and in the file's order.
+//! One shard's store. Records change in memory, and go to their rows later, together and in the file's order.
 
 use std::path::Path;
 

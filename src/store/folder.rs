@@ -1,4 +1,4 @@
-//! The state folder: one store for each home that this instance holds, or held a short while ago.
+//! The state folder: one store for each shard that this instance holds, or held a short while ago.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use super::Store;
 
-/// A home often comes back after a rebalance. But its next owner's deletions do not reach our copy, so that must go.
+/// A shard often comes back after a rebalance. But its next owner's deletions do not reach our copy, so that must go.
 const KEEP_UNOWNED: Duration = Duration::from_secs(300);
 
 pub struct StateFolder {
@@ -22,7 +22,7 @@ pub struct StateFolder {
     pub instance: String,
     /// Changes when unsynced writes may have been lost.
     pub boot: String,
-    homes: Mutex<BTreeMap<u32, Use>>,
+    shards: Mutex<BTreeMap<u32, Use>>,
     _lock: File,
 }
 
@@ -32,10 +32,10 @@ enum Use {
     UnownedSince(Instant),
 }
 
-/// The right to use one home's files.
+/// The right to use one shard's files.
 pub struct Lease {
     folder: Arc<StateFolder>,
-    home: u32,
+    shard: u32,
 }
 
 impl StateFolder {
@@ -56,26 +56,26 @@ impl StateFolder {
         }
         let mut bytes = Vec::new();
         File::open(path.join("instance"))?.take(8).read_to_end(&mut bytes)?;
-        let mut homes = BTreeMap::new();
+        let mut shards = BTreeMap::new();
         for entry in fs::read_dir(path)? {
             let name = entry?.file_name();
-            let home =
+            let shard =
                 name.to_str().and_then(|name| name.strip_prefix("home-")?.split(['-', '.']).next()?.parse().ok());
-            homes.extend(home.map(|home: u32| (home, Use::UnownedSince(Instant::now()))));
+            shards.extend(shard.map(|shard: u32| (shard, Use::UnownedSince(Instant::now()))));
         }
         let boot = match cfg!(target_os = "linux") {
             true => fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().into(),
             false => fastrand::u64(..).to_string(),
         };
         let instance = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok(Self { path: path.into(), instance, boot, homes: Mutex::new(homes), _lock: lock })
+        Ok(Self { path: path.into(), instance, boot, shards: Mutex::new(shards), _lock: lock })
     }
 
-    /// Nothing while another worker has yet to let go of the home.
-    pub fn lease(self: &Arc<Self>, home: u32) -> Option<Lease> {
-        match self.homes.lock().insert(home, Use::Held) {
+    /// Nothing while another worker has yet to let go of the shard.
+    pub fn lease(self: &Arc<Self>, shard: u32) -> Option<Lease> {
+        match self.shards.lock().insert(shard, Use::Held) {
             Some(Use::Held) => None,
-            _ => Some(Lease { folder: self.clone(), home }),
+            _ => Some(Lease { folder: self.clone(), shard }),
         }
     }
 
@@ -83,11 +83,11 @@ impl StateFolder {
     pub fn tidy(&self) -> Result<()> {
         let is_abandoned =
             |_: &u32, used: &mut Use| matches!(used, Use::UnownedSince(at) if at.elapsed() > KEEP_UNOWNED);
-        self.homes.lock().extract_if(.., is_abandoned).try_for_each(|(home, _)| self.delete(home))
+        self.shards.lock().extract_if(.., is_abandoned).try_for_each(|(shard, _)| self.delete(shard))
     }
 
-    fn delete(&self, home: u32) -> Result<()> {
-        for name in [".db-journal", ".db", "-text.db-journal", "-text.db"].map(|end| format!("home-{home}{end}")) {
+    fn delete(&self, shard: u32) -> Result<()> {
+        for name in [".db-journal", ".db", "-text.db-journal", "-text.db"].map(|end| format!("home-{shard}{end}")) {
             match fs::remove_file(self.path.join(&name)) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 removed => removed.with_context(|| format!("cannot delete {name}"))?,
@@ -99,17 +99,17 @@ impl StateFolder {
 
 impl Lease {
     pub fn open(&self) -> Result<Store> {
-        let [rows, texts] = [".db", "-text.db"].map(|end| self.folder.path.join(format!("home-{}{end}", self.home)));
+        let [rows, texts] = [".db", "-text.db"].map(|end| self.folder.path.join(format!("home-{}{end}", self.shard)));
         Store::open(&rows, &texts).with_context(|| format!("cannot open {}", rows.display()))
     }
 
     pub fn delete(&self) -> Result<()> {
-        self.folder.delete(self.home)
+        self.folder.delete(self.shard)
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.folder.homes.lock().insert(self.home, Use::UnownedSince(Instant::now()));
+        self.folder.shards.lock().insert(self.shard, Use::UnownedSince(Instant::now()));
     }
 }

@@ -34,7 +34,7 @@ pub struct Metrics {
     pub restored_records: IntCounter,
     pub restore_remaining: IntGauge,
     pub open_threads: IntGauge,
-    pub homes: IntGauge,
+    pub shards: IntGauge,
     pub model_version: IntGauge,
     pub snapshots: IntCounter,
     pub broker_up: IntGauge,
@@ -123,7 +123,7 @@ impl Metrics {
                 "askroute_open_threads",
                 "Threads on this instance that have not settled."
             )?,
-            homes: register_int_gauge!("askroute_homes", "Changelog partitions that this instance serves.")?,
+            shards: register_int_gauge!("askroute_homes", "Changelog partitions that this instance serves.")?,
             model_version: register_int_gauge!(
                 "askroute_model_version",
                 "How far this instance has read the lesson log."

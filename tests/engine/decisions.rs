@@ -1,7 +1,7 @@
 //! What each event does to a decision.
 
 use askroute::model::Model;
-use askroute::runtime::{Fold, Topic};
+use askroute::runtime::{ModelReplica, Topic};
 use serde_json::{Value, json};
 
 use crate::traffic::{FACT, OPINION, event, question};
@@ -138,8 +138,8 @@ fn a_replaced_model_scores_the_whole_thread_again() {
     let mut world = world("");
     world.send(question("q", OPINION));
     world.send(answer(1, json!({"body": "I love mine."})));
-    let blank = Fold::new(Model::default(), &world.shared.settings).unwrap();
-    world.shared.fold.get().unwrap().write().adopt(5, blank);
+    let blank = ModelReplica::new(Model::default(), &world.shared.settings).unwrap();
+    world.shared.replica.get().unwrap().write().adopt(5, blank);
     let decision = world.send(answer(1, json!({"likes": 1}))).unwrap();
     assert_eq!([&decision["views"]["question"], &decision["views"]["answers"]], [0.5, 0.5]);
 }

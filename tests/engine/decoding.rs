@@ -3,7 +3,7 @@
 use askroute::contract::{Cause, MAX_EVENT_BYTES};
 use askroute::engine::Key;
 use askroute::intake::{Decoded, decode};
-use askroute::runtime::Entry;
+use askroute::runtime::LessonRecord;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -194,7 +194,7 @@ proptest! {
 
     #[test]
     fn an_entry_of_a_later_format_is_refused(version in 2..=u8::MAX, rest: Vec<u8>) {
-        let refusal = Entry::from_bytes(&[&[version], &rest[..]].concat()).err().unwrap();
+        let refusal = LessonRecord::from_bytes(&[&[version], &rest[..]].concat()).err().unwrap();
         prop_assert!(refusal.to_string().contains("upgrade askroute"));
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use askroute::model::Model;
-use askroute::runtime::{Entry, Fold, Outgoing, Topic};
+use askroute::runtime::{LessonRecord, ModelReplica, Outgoing, Topic};
 use askroute::text::Features;
 use serde_json::json;
 
@@ -31,7 +31,7 @@ fn a_released_changelog_restores_every_part() {
         let records = |records: Vec<_>| {
             records.into_iter().map(|(key, value)| Some(Outgoing { key, value, headers: Vec::new() }))
         };
-        world.broker.borrow_mut().changelogs = changelogs.into_iter().map(|home| records(home).collect()).collect();
+        world.broker.borrow_mut().changelogs = changelogs.into_iter().map(|shard| records(shard).collect()).collect();
 
         world.turn_clock(DAY);
         let labelled = world.send(event("label", "open", json!({"orientation": "objective"}))).unwrap();
@@ -39,7 +39,9 @@ fn a_released_changelog_restores_every_part() {
         assert_eq!(world.json(Topic::FactualQa)[0]["title"], OPINION);
         world.send(event("reopened", "taught", json!({})));
         let retraction = world.records(Topic::Lessons).pop().unwrap().value.unwrap();
-        assert!(matches!(Entry::from_bytes(&retraction).unwrap(), Entry::Lesson(update) if !update.teaches()));
+        assert!(
+            matches!(LessonRecord::from_bytes(&retraction).unwrap(), LessonRecord::Lesson(update) if !update.teaches())
+        );
         assert_eq!(world.send(question("deleted", OPINION)), None);
         world.wait(31 * DAY);
         assert_eq!(world.live_state().len(), 3, "a stub each");
@@ -51,9 +53,9 @@ fn released_lessons_snapshots_and_model_files_hold_the_same_model() {
     for ((lessons, snapshot), file) in each_stored("lessons").zip(each_stored("snapshot")).zip(each_stored("model")) {
         let entries: Vec<Vec<u8>> = postcard::from_bytes(&lessons).unwrap();
         assert_eq!(traffic::live_lessons(entries.iter().map(Vec::as_slice)).unwrap(), ["fact", "opinion"]);
-        let (fold, model) = (Fold::from_bytes(&snapshot).unwrap(), Model::from_bytes(&file).unwrap());
-        assert_eq!(fold.version(), entries.len() as u64);
-        assert!(*fold.learner().model() == model);
+        let (replica, model) = (ModelReplica::from_bytes(&snapshot).unwrap(), Model::from_bytes(&file).unwrap());
+        assert_eq!(replica.version(), entries.len() as u64);
+        assert!(*replica.learner().model() == model);
         let learned = |title| model.score_question(Features::default().read_question(title, "")).learned;
         assert!(learned(OPINION) > 0.0 && learned(traffic::FACT) < 0.0);
     }
@@ -77,8 +79,8 @@ fn write_the_present_formats() {
     }
     world.send(event("resolved", "taught", json!({"best_answer_id": 1})));
     world.send(event("deleted", "deleted", json!({})));
-    let pairs = |home: &Vec<Option<Outgoing>>| {
-        home.iter().flatten().cloned().map(|record| (record.key, record.value)).collect()
+    let pairs = |shard: &Vec<Option<Outgoing>>| {
+        shard.iter().flatten().cloned().map(|record| (record.key, record.value)).collect()
     };
     let changelogs: Changelogs = world.broker.borrow().changelogs.iter().map(pairs).collect();
     write("changelog", postcard::to_stdvec(&changelogs).unwrap());
@@ -91,11 +93,11 @@ fn write_the_present_formats() {
     world.send(event("label", "opinion", json!({"orientation": "subjective"})));
     world.send(event("label", "withdrawn", json!({"orientation": "none"})));
     let mut entries: Vec<_> = world.records(Topic::Lessons).into_iter().filter_map(|record| record.value).collect();
-    entries.extend([Entry::Pause, Entry::Resume].map(|entry| entry.to_bytes().unwrap()));
-    let mut fold = Fold::new(Model::default(), &world.shared.settings).unwrap();
-    (0..).zip(&entries).for_each(|(offset, entry)| fold.apply(offset, &Entry::from_bytes(entry).unwrap()));
+    entries.extend([LessonRecord::Pause, LessonRecord::Resume].map(|entry| entry.to_bytes().unwrap()));
+    let mut replica = ModelReplica::new(Model::default(), &world.shared.settings).unwrap();
+    (0..).zip(&entries).for_each(|(offset, entry)| replica.apply(offset, &LessonRecord::from_bytes(entry).unwrap()));
     write("lessons", postcard::to_stdvec(&entries).unwrap());
-    write("snapshot", fold.to_bytes().unwrap());
-    write("model", fold.learner().model().to_bytes().unwrap());
+    write("snapshot", replica.to_bytes().unwrap());
+    write("model", replica.learner().model().to_bytes().unwrap());
     assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 4);
 }

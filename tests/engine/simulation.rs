@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::traffic::{self, Endings, FACT, OPINION, assert_same_endings, event, question};
-use crate::world::{DAY, HOMES, World};
+use crate::world::{DAY, SHARDS, World};
 
 fn endings(world: &World) -> Endings {
     traffic::endings(world.json(Topic::Decisions)).unwrap()
@@ -37,7 +37,7 @@ fn crashes_aborts_repeats_and_reordering_change_no_ending() {
         let mut world = World::new("daemon.cache = '40KiB'", 3, seed);
         world.broker.borrow_mut().failure_rate = 0.05;
         for some in events.chunks(5) {
-            some.iter().for_each(|event| world.publish(event, rng.bool().then(|| rng.u32(..HOMES))));
+            some.iter().for_each(|event| world.publish(event, rng.bool().then(|| rng.u32(..SHARDS))));
             world.turn_clock(Duration::from_millis(rng.u64(..3000)));
             let worker = rng.usize(..3);
             world.step(worker);
@@ -98,7 +98,7 @@ fn every_restored_stub_is_forgotten_in_time() {
     let mut world = World::new("", 1, 0);
     world.send(event("deleted", "q", json!({})));
     let stub = world.live_state().remove(0);
-    let ids = (0_u64..).map(Id::from).filter(|id| id.partition(HOMES) == 0).take(70_000);
+    let ids = (0_u64..).map(Id::from).filter(|id| id.partition(SHARDS) == 0).take(70_000);
     let stubs =
         ids.map(|thread| Outgoing { key: Some(Key { thread, part: Part::Summary }.to_bytes()), ..stub.clone() });
     world.workers[0] = None;
@@ -143,8 +143,8 @@ fn a_damaged_local_copy_is_rebuilt() {
         world.send(question("q", OPINION));
         world.wait(Duration::from_secs(10));
         world.workers[0] = None;
-        for home in 0..HOMES {
-            let path = world.state_dir(0).join(format!("home-{home}{end}"));
+        for shard in 0..SHARDS {
+            let path = world.state_dir(0).join(format!("home-{shard}{end}"));
             let mut file = std::fs::read(&path).unwrap();
             damage(&mut file);
             std::fs::write(path, file).unwrap();

@@ -10,7 +10,7 @@ use anyhow::anyhow;
 use askroute::contract::{Id, Time};
 use askroute::model::Model;
 use askroute::runtime::{
-    Assignment, Fault, Fold, Incoming, Log, Origin, Outbox, Outgoing, Restorer, Shared, Topic, Worker,
+    Assignment, Fault, Incoming, Log, ModelReplica, Origin, Outbox, Outgoing, Restorer, Shared, Topic, Worker,
 };
 use askroute::settings::Settings;
 use askroute::store::StateFolder;
@@ -18,7 +18,7 @@ use fastrand::Rng;
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub const HOMES: u32 = 3;
+pub const SHARDS: u32 = 3;
 pub const DAY: Duration = Duration::from_secs(86_400);
 
 pub struct Broker {
@@ -52,7 +52,7 @@ impl Broker {
     }
 
     pub fn rebalance(&mut self, workers: usize) {
-        self.owners = (0..HOMES).map(|_| self.rng.usize(..workers)).collect();
+        self.owners = (0..SHARDS).map(|_| self.rng.usize(..workers)).collect();
         self.generation += 1;
     }
 
@@ -81,24 +81,24 @@ impl Log for Client {
     fn join(&mut self) -> Result<Assignment, Fault> {
         let mut broker = self.broker.borrow_mut();
         broker.may_fail()?;
-        let homes = || (0..HOMES).filter(|&home| broker.owners[home as usize] == self.index);
+        let shards = || (0..SHARDS).filter(|&shard| broker.owners[shard as usize] == self.index);
         self.generation = broker.generation;
-        self.positions = homes().map(|home| (home, broker.inputs[home as usize].1)).collect();
-        self.ends = homes().map(|home| (home, broker.changelogs[home as usize].len() as i64)).collect();
-        let homes = homes().map(|home| (home, "simulated".into())).collect();
-        Ok(Assignment { homes, home_count: HOMES, tombstone_retention: DAY, max_dead_letter_bytes: 1_000_000 })
+        self.positions = shards().map(|shard| (shard, broker.inputs[shard as usize].1)).collect();
+        self.ends = shards().map(|shard| (shard, broker.changelogs[shard as usize].len() as i64)).collect();
+        let shards = shards().map(|shard| (shard, "simulated".into())).collect();
+        Ok(Assignment { shards, shard_count: SHARDS, tombstone_retention: DAY, max_dead_letter_bytes: 1_000_000 })
     }
 
     fn restore(&mut self, from: &BTreeMap<u32, i64>, apply: &mut Restorer) -> Result<(), Fault> {
         let mut broker = self.broker.borrow_mut();
-        for (&home, &offset) in from {
-            let changelog = broker.changelogs[home as usize][offset as usize..].to_vec();
+        for (&shard, &offset) in from {
+            let changelog = broker.changelogs[shard as usize][offset as usize..].to_vec();
             let cut = broker.rng.usize(..=changelog.len());
             for (index, record) in changelog.iter().flatten().enumerate() {
                 if index == cut {
                     broker.may_fail().map_err(|fault| if broker.rng.bool() { Fault::Interrupted } else { fault })?;
                 }
-                apply(home, record.key.as_deref().unwrap(), record.value.as_deref())?;
+                apply(shard, record.key.as_deref().unwrap(), record.value.as_deref())?;
                 broker.restored += 1;
             }
         }
@@ -133,23 +133,23 @@ impl Log for Client {
             broker.inputs[partition as usize].1 = position;
         }
         self.polled.iter().rev().take(unhandled).for_each(|&partition| broker.inputs[partition as usize].1 -= 1);
-        for (&(topic, home), records) in outbox {
+        for (&(topic, shard), records) in outbox {
             for record in records.iter().cloned() {
                 match topic {
-                    Topic::Forward => broker.append(home, record.value),
-                    Topic::Changelog => broker.changelogs[home as usize].push(Some(record)),
+                    Topic::Forward => broker.append(shard, record.value),
+                    Topic::Changelog => broker.changelogs[shard as usize].push(Some(record)),
                     _ => broker.outputs.entry(topic).or_default().push(record),
                 }
             }
         }
         // It went through, but the worker is not told so.
         broker.may_fail()?;
-        self.ends.iter_mut().for_each(|(&home, end)| *end = broker.changelogs[home as usize].len() as i64);
+        self.ends.iter_mut().for_each(|(&shard, end)| *end = broker.changelogs[shard as usize].len() as i64);
         Ok(true)
     }
 
-    fn changelog_end(&self, home: u32) -> i64 {
-        self.ends[&home]
+    fn changelog_end(&self, shard: u32) -> i64 {
+        self.ends[&shard]
     }
 
     fn now(&self) -> Time {
@@ -171,7 +171,7 @@ impl World {
         static MODEL: LazyLock<Model> = LazyLock::new(|| Model::load(None).unwrap());
         let shared =
             Arc::new(Shared::new(Settings::from_toml(&format!("encoder.review = false\n{settings}")).unwrap()));
-        shared.fold.get_or_init(|| Fold::new(MODEL.clone(), &shared.settings).unwrap().into());
+        shared.replica.get_or_init(|| ModelReplica::new(MODEL.clone(), &shared.settings).unwrap().into());
         let mut broker = Broker {
             now: "2027-01-01".parse().unwrap(),
             rng: Rng::with_seed(seed),
@@ -179,8 +179,8 @@ impl World {
             failures: 0,
             owners: Vec::new(),
             generation: 0,
-            inputs: vec![Default::default(); HOMES as usize],
-            changelogs: vec![Vec::new(); HOMES as usize],
+            inputs: vec![Default::default(); SHARDS as usize],
+            changelogs: vec![Vec::new(); SHARDS as usize],
             outputs: BTreeMap::new(),
             restored: 0,
         };
@@ -224,8 +224,8 @@ impl World {
 
     /// On its own partition, unless another is named.
     pub fn publish(&self, event: &Value, partition: Option<u32>) {
-        let home = Id::new(event["question_id"].as_str().unwrap()).unwrap().partition(HOMES);
-        self.broker.borrow_mut().append(partition.unwrap_or(home), Some(event.to_string().into()));
+        let shard = Id::new(event["question_id"].as_str().unwrap()).unwrap().partition(SHARDS);
+        self.broker.borrow_mut().append(partition.unwrap_or(shard), Some(event.to_string().into()));
     }
 
     /// Publishes one event a second after the last, and returns the decision that it causes.
@@ -246,7 +246,7 @@ impl World {
     /// Lets time pass with the input caught up, and returns the decisions that this causes.
     pub fn wait(&mut self, time: Duration) -> Vec<Value> {
         self.turn_clock(time);
-        *self.shared.horizon.lock() = Some(self.broker.borrow().now);
+        *self.shared.watermark.lock() = Some(self.broker.borrow().now);
         self.drain();
         self.new_decisions()
     }

@@ -61,7 +61,7 @@ fn an_instance_that_wakes_after_its_partitions_moved_is_fenced() {
 
     frozen.signal("CONT");
     wait_until("its commit to fail", || frozen.metric("askroute_transactions_total{outcome=\"aborted\"}") > 0.0);
-    wait_until("it to get homes again", || frozen.metric("askroute_homes") == 2.0);
+    wait_until("it to get shards again", || frozen.metric("askroute_homes") == 2.0);
     platform.publish(after);
     platform.assert_ended_like_process(&events);
     assert_eq!(successor.metric("askroute_homes"), 2.0);
@@ -86,7 +86,7 @@ fn a_static_member_restarts_without_disturbing_the_others() {
     let steady = platform.start("a");
     platform.set("kafka.instance=b");
     let restarting = platform.start("b");
-    wait_until("the homes to be shared", || {
+    wait_until("the shards to be shared", || {
         steady.metric("askroute_homes") + restarting.metric("askroute_homes") == 4.0
     });
     let restores = steady.log().matches("restored").count();

@@ -63,7 +63,7 @@ fn local_state_is_reused_but_not_by_another_deployment() {
     assert!(platform.spawn("a").refusal().contains("another askroute is using it"));
     daemon.stop();
 
-    // Its changelog is longer than the copy's offset, so only the lineage tells them apart.
+    // Its changelog is longer than the copy's offset, so only the identity tells them apart.
     let other = Platform::new(&[]);
     let first = other.start("a");
     other.publish(&Vec::from_iter((0..100).map(|id| question(&id.to_string(), OPINION))));
@@ -101,8 +101,8 @@ fn input_that_retention_took_is_refused() {
 fn a_recreated_changelog_is_not_taken_for_empty_state() {
     let platform = used_once(&[]);
     delete_topics(&platform, &["changelog"]);
-    let home = Id::new("q").unwrap().partition(4);
-    assert!(platform.spawn("a").refusal().contains(&format!("partition {home} of the changelog has lost records")));
+    let shard = Id::new("q").unwrap().partition(4);
+    assert!(platform.spawn("a").refusal().contains(&format!("partition {shard} of the changelog has lost records")));
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn history_is_scored_and_learned_from_but_pages_nobody() {
 fn trace_context_reaches_the_decision_even_by_way_of_another_worker() {
     let platform = Platform::new(&["daemon.workers=2"]);
     let daemon = platform.start("a");
-    wait_until("both workers to hold homes", || daemon.log().contains("homes=[2, 3]"));
+    wait_until("both workers to hold shards", || daemon.log().contains("shards=[2, 3]"));
     let (topic, trace) = (platform.topic("questions"), "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01");
     for id in 0..20 {
         let headers = OwnedHeaders::new().insert(Header { key: "traceparent", value: Some(trace) });

@@ -116,7 +116,9 @@ pub fn assert_same_endings(found: &Endings, expected: &Endings) {
 pub fn live_lessons<'a>(entries: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<String>, String> {
     let mut live = BTreeMap::new();
     for entry in entries {
-        let askroute::runtime::Entry::Lesson(update) = askroute::runtime::Entry::from_bytes(entry).unwrap() else {
+        let askroute::runtime::LessonRecord::Lesson(update) =
+            askroute::runtime::LessonRecord::from_bytes(entry).unwrap()
+        else {
             continue;
         };
         let id = update.thread().to_string();

@@ -1,4 +1,4 @@
-//! The threads of one changelog partition: a store, a cache over it, and the engine's turns on them.
+//! The threads of one changelog partition: a store, a cache over it, and the engine's work on them.
 
 use std::collections::BTreeSet;
 
@@ -15,16 +15,16 @@ use crate::text::Features;
 /// Bounds the size of a transaction when many threads fall due together.
 const MAX_TIMERS: u32 = 500;
 
-/// For the changes of one home in a batch, and for the batch's other records.
+/// For the changes of one shard in a batch, and for the batch's other records.
 pub const MAX_OUTPUT_BYTES: usize = 8 << 20;
 
 /// A thread takes a tenth of the room in the store, and is quick to decode unless it has very many answers.
 const MAX_DECODED_BYTES: usize = 4 << 20;
 
-pub struct Home {
-    desk: Desk,
+pub struct Threads {
+    writer: PartWriter,
     /// Least recently used first. The last `in_use` of them may have unsaved changes.
-    threads: LinkedHashMap<Id, Cached>,
+    decoded: LinkedHashMap<Id, Cached>,
     in_use: usize,
     cached_bytes: usize,
     max_cached_bytes: usize,
@@ -43,7 +43,7 @@ struct Cached {
 }
 
 /// Writes parts to the store, and keeps them for the changelog.
-struct Desk {
+struct PartWriter {
     store: Store,
     changes: Vec<Change>,
     changed_bytes: usize,
@@ -51,7 +51,7 @@ struct Desk {
 
 pub type Change = (Key, Option<Vec<u8>>);
 
-impl Parts for Desk {
+impl Parts for PartWriter {
     fn read(&mut self, key: &Key) -> Result<Vec<u8>> {
         self.store.read(key)
     }
@@ -65,7 +65,7 @@ impl Parts for Desk {
 }
 
 /// What the engine needs besides the thread.
-pub struct Turn<'a> {
+pub struct EngineContext<'a> {
     pub settings: &'a Settings,
     pub scorer: Scorer<'a>,
     pub now: Time,
@@ -73,11 +73,11 @@ pub struct Turn<'a> {
     pub outputs: &'a mut Vec<Output>,
 }
 
-impl Home {
+impl Threads {
     pub fn new(store: Store) -> Self {
         Self {
-            desk: Desk { store, changes: Vec::new(), changed_bytes: 0 },
-            threads: LinkedHashMap::new(),
+            writer: PartWriter { store, changes: Vec::new(), changed_bytes: 0 },
+            decoded: LinkedHashMap::new(),
             in_use: 0,
             cached_bytes: 0,
             max_cached_bytes: 0,
@@ -88,36 +88,36 @@ impl Home {
     }
 
     pub fn store(&mut self) -> &mut Store {
-        &mut self.desk.store
+        &mut self.writer.store
     }
 
     /// A small edit of a large post rewrites all of it, so bounding a batch's input does not bound its output.
     pub fn is_batch_full(&self) -> bool {
-        self.desk.changed_bytes > MAX_OUTPUT_BYTES
+        self.writer.changed_bytes > MAX_OUTPUT_BYTES
     }
 
     /// Shares this much memory between decoded threads and the store.
     pub fn limit_memory(&mut self, bytes: usize) {
         self.max_cached_bytes = MAX_DECODED_BYTES.min(bytes / 2);
-        self.desk.store.limit_memory(bytes - self.max_cached_bytes);
+        self.writer.store.limit_memory(bytes - self.max_cached_bytes);
     }
 
     /// Applies a changelog record.
     pub fn restore(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
         let key = Key::parse(key)?;
-        if let Some(cached) = self.threads.remove(&key.thread) {
+        if let Some(cached) = self.decoded.remove(&key.thread) {
             self.cached_bytes -= cached.size_bytes;
         }
-        self.desk.store.write(&key, value)?;
+        self.writer.store.write(&key, value)?;
         match key.part {
-            Part::Summary => self.desk.store.set_timer(&key.thread, value.map(Phase::of_summary).transpose()?),
+            Part::Summary => self.writer.store.set_timer(&key.thread, value.map(Phase::of_summary).transpose()?),
             _ => Ok(()),
         }
     }
 
     /// Reads what is kept in memory about all threads, once a restore has finished.
     pub fn take_stock(&mut self) -> Result<()> {
-        let store = &mut self.desk.store;
+        let store = &mut self.writer.store;
         self.open_threads = store.count(Phase::Open)? + store.count(Phase::Held)?;
         self.held.clear();
         for id in store.due(Phase::Held, Time::from_millis(i64::MAX), u32::MAX)? {
@@ -131,38 +131,38 @@ impl Home {
         self.held.first().map(|&(since, _)| since)
     }
 
-    pub fn apply(&mut self, event: Event, published_at: Time, turn: Turn) -> Result<Outcome> {
-        self.with_thread(&event.thread(), turn, |engine, thread| engine.apply(thread, event, published_at))
+    pub fn apply(&mut self, event: Event, published_at: Time, context: EngineContext) -> Result<Outcome> {
+        self.with_thread(&event.thread(), context, |engine, thread| engine.apply(thread, event, published_at))
     }
 
     /// Brings one thread's lesson up to date now, which `finish` does for all.
-    pub fn teach(&mut self, id: &Id, turn: Turn) -> Result<()> {
-        self.with_thread(id, turn, |engine, thread| engine.teach(thread))
+    pub fn teach(&mut self, id: &Id, context: EngineContext) -> Result<()> {
+        self.with_thread(id, context, |engine, thread| engine.teach(thread))
     }
 
     /// Some threads in this phase that may have had no event after `since`. Ask only when no change is unfinished.
     pub fn due(&mut self, phase: Phase, since: Time) -> Result<Vec<Id>> {
         if phase != Phase::Held {
-            return self.desk.store.due(phase, since, MAX_TIMERS);
+            return self.writer.store.due(phase, since, MAX_TIMERS);
         }
         let overdue = self.held.iter().take_while(|(held_since, _)| *held_since <= since).take(MAX_TIMERS as usize);
         Ok(overdue.map(|(_, id)| id.clone()).collect())
     }
 
     /// Ages a thread from `due`, or sets its timer again if it has had an event since.
-    pub fn age(&mut self, id: &Id, due: (Phase, Time), turn: Turn) -> Result<()> {
-        let timer = self.with_thread(id, turn, |engine, thread| match thread.timer() {
+    pub fn age(&mut self, id: &Id, due: (Phase, Time), context: EngineContext) -> Result<()> {
+        let timer = self.with_thread(id, context, |engine, thread| match thread.timer() {
             Some((phase, seen_at)) if phase == due.0 && seen_at <= due.1 => engine.age(thread).map(|()| None),
             timer => Ok(Some(timer)),
         })?;
-        timer.map_or(Ok(()), |timer| self.desk.store.set_timer(id, timer))
+        timer.map_or(Ok(()), |timer| self.writer.store.set_timer(id, timer))
     }
 
     /// Ends a batch: teaches and saves each thread that it used, once, and returns the changelog's records.
-    pub fn finish(&mut self, turn: Turn) -> Result<Vec<Change>> {
-        let mut engine = engine(turn, &mut self.features, &mut self.desk);
+    pub fn finish(&mut self, context: EngineContext) -> Result<Vec<Change>> {
+        let mut engine = engine(context, &mut self.features, &mut self.writer);
         let mut timers = Vec::new();
-        for cached in self.threads.values_mut().rev().take(std::mem::take(&mut self.in_use)) {
+        for cached in self.decoded.values_mut().rev().take(std::mem::take(&mut self.in_use)) {
             engine.teach(&mut cached.thread)?;
             cached.thread.save(engine.parts)?;
             let (id, timer) = (&cached.thread.id, cached.thread.timer());
@@ -184,40 +184,40 @@ impl Home {
             (cached.timer, cached.size_bytes, cached.is_in_use) = (timer, size_bytes, false);
         }
         for (id, timer) in timers {
-            self.desk.store.set_timer(id, timer)?;
+            self.writer.store.set_timer(id, timer)?;
         }
         while self.cached_bytes > self.max_cached_bytes
-            && let Some((_, cached)) = self.threads.pop_front()
+            && let Some((_, cached)) = self.decoded.pop_front()
         {
             self.cached_bytes -= cached.size_bytes;
         }
-        self.desk.changed_bytes = 0;
-        Ok(std::mem::take(&mut self.desk.changes))
+        self.writer.changed_bytes = 0;
+        Ok(std::mem::take(&mut self.writer.changes))
     }
 
     fn with_thread<T>(
         &mut self,
         id: &Id,
-        turn: Turn,
+        context: EngineContext,
         work: impl FnOnce(&mut Engine, &mut Thread) -> Result<T>,
     ) -> Result<T> {
-        let cached = match self.threads.raw_entry_mut().from_key(id) {
+        let cached = match self.decoded.raw_entry_mut().from_key(id) {
             RawEntryMut::Occupied(mut entry) => {
                 entry.to_back();
                 entry.into_mut()
             }
             RawEntryMut::Vacant(entry) => {
-                let thread = self.desk.store.thread(id)?;
+                let thread = self.writer.store.thread(id)?;
                 let timer = thread.timer();
                 entry.insert(id.clone(), Cached { thread, timer, size_bytes: 0, is_in_use: false }).1
             }
         };
         self.in_use += usize::from(!std::mem::replace(&mut cached.is_in_use, true));
-        work(&mut engine(turn, &mut self.features, &mut self.desk), &mut cached.thread)
+        work(&mut engine(context, &mut self.features, &mut self.writer), &mut cached.thread)
     }
 }
 
-fn engine<'a>(turn: Turn<'a>, features: &'a mut Features, parts: &'a mut Desk) -> Engine<'a> {
-    let Turn { settings, scorer, now, waits, outputs } = turn;
+fn engine<'a>(context: EngineContext<'a>, features: &'a mut Features, parts: &'a mut PartWriter) -> Engine<'a> {
+    let EngineContext { settings, scorer, now, waits, outputs } = context;
     Engine { settings, scorer, now, waits, features, parts, outputs }
 }

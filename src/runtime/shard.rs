@@ -1,11 +1,11 @@
-//! A worker's hold on a home: which local copy it may trust, and when it saves that copy.
+//! A worker's hold on a shard: which local copy it may trust, and when it saves that copy.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use tracing::warn;
 
-use super::home::Home;
+use super::threads::Threads;
 use crate::contract::Time;
 use crate::store::{self, Checkpoint, Lease};
 
@@ -20,10 +20,10 @@ const SAVE_ANYWAY_AFTER: Duration = Duration::from_secs(600);
 
 /// The key of a changelog record that means nothing. A broker closes a segment only when a record arrives, so without
 /// one an idle partition would keep erased text for ever.
-pub const NUDGE: &[u8] = b"\0\0";
+pub const HEARTBEAT: &[u8] = b"\0\0";
 
-pub struct Tenancy {
-    pub home: Home,
+pub struct Shard {
+    pub threads: Threads,
     pub saved: Checkpoint,
     save_after: Duration,
     written_at: Option<Time>,
@@ -39,8 +39,8 @@ pub struct Changelog {
 }
 
 impl Changelog {
-    pub fn origin(lineage: &str, boot: &str) -> String {
-        format!("{STORE_VERSION} {lineage} {boot}")
+    pub fn origin(identity: &str, boot: &str) -> String {
+        format!("{STORE_VERSION} {identity} {boot}")
     }
 
     pub fn continues(&self, saved: &Checkpoint) -> bool {
@@ -48,7 +48,7 @@ impl Changelog {
     }
 }
 
-impl Tenancy {
+impl Shard {
     /// Reuses the local copy if the changelog continues it, and otherwise starts an empty one.
     pub fn open(lease: Lease, changelog: &Changelog, now: Time) -> Result<Self> {
         let found = lease.open().and_then(|store| Ok((store.checkpoint()?, store)));
@@ -65,14 +65,14 @@ impl Tenancy {
                 (Checkpoint { origin: changelog.origin.clone(), offset: 0, at: now }, lease.open()?)
             }
         };
-        Ok(Self { home: Home::new(store), saved, save_after: SAVE_ANYWAY_AFTER, written_at: None, lease })
+        Ok(Self { threads: Threads::new(store), saved, save_after: SAVE_ANYWAY_AFTER, written_at: None, lease })
     }
 
     pub fn restore(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
-        if key == NUDGE { Ok(()) } else { self.home.restore(key, value) }
+        if key == HEARTBEAT { Ok(()) } else { self.threads.restore(key, value) }
     }
 
-    pub fn needs_nudge(&self, now: Time, segment: Duration) -> bool {
+    pub fn needs_heartbeat(&self, now: Time, segment: Duration) -> bool {
         self.written_at.map_or(self.saved.offset > 0, |at| now.since(at) > segment)
     }
 
@@ -88,11 +88,11 @@ impl Tenancy {
     /// Only for a state that is committed, and equal to the changelog below `offset`.
     pub fn save(&mut self, offset: i64, now: Time) -> Result<()> {
         (self.saved.offset, self.saved.at, self.save_after) = (offset, now, SAVE_ANYWAY_AFTER);
-        self.home.store().save(&self.saved)
+        self.threads.store().save(&self.saved)
     }
 
     pub fn destroy(self) -> Result<()> {
-        drop(self.home);
+        drop(self.threads);
         self.lease.delete()
     }
 }

@@ -14,12 +14,12 @@ const SNAPSHOT: Format = Format { name: "askroute snapshot", version: 2 };
 
 /// A record of the lesson log.
 #[derive(Serialize, Deserialize)]
-pub enum Entry {
+pub enum LessonRecord {
     Lesson(Box<Update>),
     /// Replaces everything with a snapshot.
     Adopt {
         snapshot: u64,
-        reason: Reason,
+        reason: SnapshotKind,
     },
     Pause,
     Resume,
@@ -28,7 +28,7 @@ pub enum Entry {
 /// Why a snapshot was written.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reason {
+pub enum SnapshotKind {
     /// The state at a version, from which an instance can start.
     Checkpoint,
     /// A cluster's first model. If several instances offer one, the first counts.
@@ -37,7 +37,7 @@ pub enum Reason {
     Rollback,
 }
 
-impl Entry {
+impl LessonRecord {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         ENTRY.encode(self)
     }
@@ -48,7 +48,7 @@ impl Entry {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Fold {
+pub struct ModelReplica {
     learner: Learner,
     /// The offset after the last entry that was applied.
     version: u64,
@@ -70,12 +70,13 @@ pub struct Description {
     learning: Report,
 }
 
-impl Fold {
+impl ModelReplica {
     pub fn new(model: Model, settings: &Settings) -> Result<Self> {
         let base = checksum(&model)?;
-        let mut fold = Self { learner: Learner::new(model, settings), version: 0, era: 0, base, name: String::new() };
-        fold.reach(0);
-        Ok(fold)
+        let mut replica =
+            Self { learner: Learner::new(model, settings), version: 0, era: 0, base, name: String::new() };
+        replica.reach(0);
+        Ok(replica)
     }
 
     /// What decisions call a model before it has learned anything.
@@ -84,12 +85,12 @@ impl Fold {
     }
 
     /// Applies the entry at `offset`. One that replaces the model needs [`Self::adopt`] instead.
-    pub fn apply(&mut self, offset: u64, entry: &Entry) {
+    pub fn apply(&mut self, offset: u64, entry: &LessonRecord) {
         match entry {
-            Entry::Lesson(update) => self.learner.apply(update),
-            Entry::Pause => self.learner.set_paused(true),
-            Entry::Resume => self.learner.set_paused(false),
-            Entry::Adopt { .. } => {}
+            LessonRecord::Lesson(update) => self.learner.apply(update),
+            LessonRecord::Pause => self.learner.set_paused(true),
+            LessonRecord::Resume => self.learner.set_paused(false),
+            LessonRecord::Adopt { .. } => {}
         }
         self.reach(offset + 1);
     }
