@@ -99,7 +99,7 @@ def askroute(binary: Path, train: list[Thread], test: list[Thread], folder: Path
     threads = write(folder / "test.jsonl", [json.dumps(thread) for thread in test])
 
     def classify(*flags: str) -> list[float]:
-        lines = run(binary, "classify", threads, "--model", folder / "model", *flags)
+        lines = run(binary, "classify", "--fast", threads, "--model", folder / "model", *flags)
         return [json.loads(line)["p_subjective"] for line in lines]
 
     return {"askroute": classify(), "askroute --with-answers": classify("--with-answers")}

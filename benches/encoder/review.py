@@ -1,29 +1,33 @@
-"""Sends labelled questions through the daemon on a real broker, with review off and on.
+"""Sends questions through the daemon on a real broker, under default settings, and times their route records.
 
-pip install confluent-kafka scikit-learn
-python benches/encoder/review.py THREADS.jsonl...
+pip install confluent-kafka
+python benches/encoder/review.py THREADS.jsonl... [--rate 50] [--seconds 60]
 """
 
 import argparse
+import itertools
 import json
 import os
+import random
 import statistics
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from confluent_kafka import Consumer, Producer
-from sklearn.metrics import f1_score
 
 ROOT = Path(__file__).parents[2]
 QUESTION_FIELDS = ("title", "body", "body_format", "category", "tags")
-WARM_UP_QUESTIONS = 100
-QUIET_SECONDS = 3
-PATIENCE_SECONDS = 60
+ROUTES = ("route.users", "route.factual-qa")
+WARM_UP_QUESTIONS = 300
+WARM_UP_RATE = 50
+PATIENCE_SECONDS = 120
+MEMORY_SAMPLES = 4
 
 Json = dict[str, Any]
 
@@ -38,105 +42,109 @@ def broker(folder: Path) -> Iterator[str]:
 
 
 @contextmanager
-def daemon(askroute: Path, address: str, state: Path, review: bool, *settings: str) -> Iterator[None]:
-    """The state folder's name is the topic prefix."""
+def daemon(askroute: Path, address: str, state: Path) -> Iterator[int]:
+    """Gives its process id once it reviews."""
     command = [str(askroute), "run", "--brokers", address, "--listen", "127.0.0.1:0", "--state-dir", str(state)]
-    command += ["--set", f"topics.prefix={state.name}", "--set", f"encoder.review={str(review).lower()}"]
-    command += [f"--set={setting}" for setting in settings]
     log = state.with_suffix(".log")
     with log.open("w") as stderr, subprocess.Popen(command, stderr=stderr) as process:
         try:
             deadline = time.monotonic() + PATIENCE_SECONDS
-            while not all(word in log.read_text() for word in ("restored", "reviewing" if review else "")):
+            while not all(words in log.read_text() for words in ("restored", "reviewing", "loaded the encoder")):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise SystemExit(log.read_text())
                 time.sleep(0.1)
-            yield
+            yield process.pid
         finally:
             process.kill()
 
 
 class Platform:
-    """Asks questions, and notes when each revision of each decision can be read."""
+    """Asks questions, and notes when each record about them can be read."""
 
-    def __init__(self, address: str, prefix: str) -> None:
+    def __init__(self, address: str) -> None:
         client = {"bootstrap.servers": address, "socket.nagle.disable": True, "log_level": 2}
-        self.prefix = prefix
         self.producer = Producer(client | {"linger.ms": 0, "partitioner": "murmur2"})
-        self.consumer = Consumer(client | {"group.id": f"{prefix}.bench", "auto.offset.reset": "earliest"})
-        self.consumer.subscribe([f"{prefix}.decisions"])
+        self.consumer = Consumer(client | {"group.id": "bench", "auto.offset.reset": "earliest"})
+        self.consumer.subscribe([f"askroute.{topic}" for topic in ("decisions", *ROUTES)])
         self.asked_at: dict[str, float] = {}
         self.decisions: dict[str, list[Json]] = {}
+        self.work: dict[str, list[Json]] = {}
 
-    def ask(self, threads: dict[str, Json], rate: float) -> None:
+    def ask(self, threads: list[Json], rate: float) -> None:
         start = time.monotonic()
-        for index, (key, thread) in enumerate(threads.items()):
-            while (wait := start + index / rate - time.monotonic()) > 0:
-                self.read(wait)
-            event = {"type": "question", "question_id": key} | {name: thread.get(name) for name in QUESTION_FIELDS}
-            self.asked_at[key] = time.monotonic()
-            self.producer.produce(f"{self.prefix}.questions", json.dumps(event), key)
-        while len(self.decisions) < len(self.asked_at):
-            if not self.read(PATIENCE_SECONDS):
-                raise SystemExit("some questions got no decision")
-        while self.read(QUIET_SECONDS):
-            pass
+        for index, thread in enumerate(threads):
+            while self.read(max(0, wait := start + index / rate - time.monotonic())) or wait > 0:
+                pass
+            event = {"type": "question", "question_id": thread["id"]} | {f: thread.get(f) for f in QUESTION_FIELDS}
+            self.asked_at[thread["id"]] = time.monotonic()
+            self.producer.produce("askroute.questions", json.dumps(event), thread["id"])
 
-    def close(self) -> None:
-        self.producer.flush()
-        self.consumer.close()
+    def wait_for_routes(self) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while len(self.work) < len(self.asked_at) and time.monotonic() < deadline:
+            self.read(0.1)
 
     def read(self, wait: float) -> bool:
         if (record := self.consumer.poll(wait)) is None:
             return False
-        decision = json.loads(record.value())
-        decision["milliseconds"] = 1000 * (time.monotonic() - self.asked_at[decision["question_id"]])
-        self.decisions.setdefault(decision["question_id"], []).append(decision)
+        value = json.loads(record.value() or b"")
+        value["milliseconds"] = 1000 * (time.monotonic() - self.asked_at[value["question_id"]])
+        (self.work if "title" in value else self.decisions).setdefault(value["question_id"], []).append(value)
         return True
 
 
-def mean_macro_f1(threads: dict[str, Json], routes: list[str]) -> float:
-    files: dict[str, list[tuple[bool, bool]]] = {}
-    for thread, route in zip(threads.values(), routes, strict=True):
-        files.setdefault(thread["file"], []).append((thread["label"] == "subjective", route == "users"))
-    return statistics.mean(f1_score(*zip(*pairs), average="macro") for pairs in files.values())
-
-
-def percentiles(decisions: list[Json]) -> str:
-    cuts = statistics.quantiles((decision["milliseconds"] for decision in decisions), n=100)
+def percentiles(records: list[Json]) -> str:
+    cuts = statistics.quantiles((record["milliseconds"] for record in records), n=100)
     return f"p50 {cuts[49]:.0f} ms, p99 {cuts[98]:.0f} ms"
 
 
-def report(threads: dict[str, Json], decisions: list[list[Json]]) -> None:
-    first, last = [revisions[0] for revisions in decisions], [revisions[-1] for revisions in decisions]
-    print(f"  first decision: {percentiles(first)}")
-    if revised := [decision for decision in last if "assessment" in decision["views"]]:
-        print(f"  revision by the encoder: {percentiles(revised)}")
-    print(f"  offered for review: {statistics.mean(decision['uncertain'] for decision in first):.1%}")
-    for name, chosen in (("first", first), ("last", last)):
-        print(f"  mean macro-F1 of the {name} route: {mean_macro_f1(threads, [each['route'] for each in chosen]):.3f}")
+def resident_mebibytes(pid: int) -> int:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("RssAnon:")[1].split()[0]) // 1024
+
+
+def classify(askroute: Path, threads: list[Json]) -> list[str]:
+    lines = "".join(json.dumps({field: thread.get(field) for field in QUESTION_FIELDS}) + "\n" for thread in threads)
+    output = subprocess.check_output([askroute, "classify", "-"], input=lines, text=True)
+    return [json.loads(line)["route"] for line in output.splitlines()]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("files", nargs="+", type=Path, help="labelled threads as JSON Lines")
-    parser.add_argument("--rate", type=float, default=100, help="questions a second")
+    parser.add_argument("files", nargs="+", type=Path, help="threads as JSON Lines")
+    parser.add_argument("--rate", type=float, default=50, help="questions a second")
+    parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--askroute", type=Path, default=ROOT / "target/release/askroute")
     arguments = parser.parse_args()
-    read = [json.loads(line) | {"file": path} for path in arguments.files for line in path.read_bytes().splitlines()]
-    threads = {str(index): thread for index, thread in enumerate(read)}
+    distinct = [json.loads(line) for path in arguments.files for line in path.read_bytes().splitlines()]
+    random.Random(0).shuffle(distinct)
+    count = int(arguments.rate * arguments.seconds)
+    numbered = (thread | {"id": str(number)} for number, thread in enumerate(itertools.cycle(distinct)))
+    threads, warm_up = (list(itertools.islice(numbered, size)) for size in (count, WARM_UP_QUESTIONS))
+
     with tempfile.TemporaryDirectory() as folder, broker(Path(folder)) as address:
-        # The first round is not reported: it warms up the broker.
-        for prefix in ("warm", "off", "on"):
-            with daemon(arguments.askroute, address, Path(folder) / prefix, review=prefix == "on"):
-                platform = Platform(address, prefix)
-                warm_up = {f"warm-{index}": thread for index, thread in enumerate(read[:WARM_UP_QUESTIONS])}
-                for batch in (warm_up, threads):
-                    platform.ask(batch, arguments.rate)
-                platform.close()
-            if prefix != "warm":
-                print(f"review {prefix}")
-                report(threads, [platform.decisions[key] for key in threads])
+        with daemon(arguments.askroute, address, Path(folder) / "state") as pid:
+            platform, memory = Platform(address), []
+            platform.ask(warm_up, WARM_UP_RATE)
+            platform.wait_for_routes()
+            for part in range(MEMORY_SAMPLES):
+                platform.ask(threads[part * count // MEMORY_SAMPLES :][: count // MEMORY_SAMPLES], arguments.rate)
+                memory.append(resident_mebibytes(pid))
+            platform.wait_for_routes()
+            platform.consumer.close()
+
+    asked = [thread for thread in threads if thread["id"] in platform.asked_at]
+    work = [platform.work.get(thread["id"], []) for thread in asked]
+    first = [records[0] for records in work if records]
+    print(f"{len(asked)} questions at {arguments.rate:.0f} a second")
+    print(f"questions by their number of route records: {dict(Counter(map(len, work)))}")
+    print(f"routed with a second opinion: {statistics.mean('assessment' in record['views'] for record in first):.1%}")
+    print(f"to revision 1: {percentiles([platform.decisions[thread['id']][0] for thread in asked])}")
+    print(f"to the route record: {percentiles(first)}")
+    print(f"MiB of anonymous memory after each quarter: {memory}")
+    compared = asked[: len(distinct)]
+    same = [records[0]["route"] == route for records, route in zip(work, classify(arguments.askroute, compared))]
+    print(f"first routes equal to classify's: {statistics.mean(same):.2%} of {len(same)}")
 
 
 if __name__ == "__main__":

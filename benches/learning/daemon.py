@@ -46,7 +46,7 @@ def running(askroute: Path, brokers: str, start: Path, settings: Sequence[str]) 
     with tempfile.TemporaryDirectory() as folder:
         daemon = Daemon(askroute, brokers, Path(folder))
         own = ["--set", f"model.path={start}", "--listen", "127.0.0.1:0", "--state-dir", f"{folder}/state"]
-        command = [str(askroute), "run", *daemon.cluster, *own, *settings]
+        command = [str(askroute), "run", "--set=encoder.review=false", *daemon.cluster, *own, *settings]
         with daemon.log.open("w") as log, subprocess.Popen(command, stderr=log) as child:
             try:
                 while "read the cluster's model" not in daemon.log.read_text():

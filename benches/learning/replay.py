@@ -72,7 +72,7 @@ class Bench:
     def process(self, start: Path, events: Iterable[str], settings: Sequence[str] = ()) -> Path:
         """Replays events, and keeps the guard's reasons in `self.guard`."""
         model = next(self.names)
-        command = [self.options.askroute, "process", "-", "--model", start, "--save-model", model, *settings]
+        command = [self.options.askroute, "process", "-", "--fast", "--model", start, "--save-model", model, *settings]
         with tempfile.TemporaryFile("w+") as log:
             child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log, text=True)
             assert child.stdin
@@ -105,7 +105,7 @@ class Bench:
             yield replay
 
     def evaluate(self, model: Path, files: list[Path], *options: str | Path) -> dict[str, Any]:
-        return dict(json.loads(self.run("evaluate", *files, "--model", model, "--json", *options)))
+        return dict(json.loads(self.run("evaluate", "--fast", *files, "--model", model, "--json", *options)))
 
     def row(self, title: str, start: Path, model: Path, files: list[Path], *options: str) -> None:
         report = self.evaluate(model, files, "--against", start, *options)["against"]
@@ -164,7 +164,9 @@ class Bench:
             with self.replaying(start) as replay:
                 for first in range(0, len(threads), size):
                     batch = threads[first : first + size]
-                    decisions = self.run("classify", "-", "--model", model, stdin="\n".join(map(json.dumps, batch)))
+                    decisions = self.run(
+                        "classify", "-", "--fast", "--model", model, stdin="\n".join(map(json.dumps, batch))
+                    )
                     routed = zip(batch, (json.loads(line)["route"] for line in decisions.splitlines()), strict=True)
                     shaped = (streams.shaped(*pair) if chance.random() < share else pair[0] for pair in routed)
                     model = replay(streams.lines(shaped))

@@ -38,7 +38,9 @@ def plain_questions(bench: Bench) -> list[Json]:
     threads = [thread for name in ("stackexchange", "reddit", "yahoo") for thread in corpus.threads(bench.data, name)]
     questions = [{"title": each["title"], "body": re.sub("<[^>]*>", " ", each.get("body", ""))} for each in threads]
     file = corpus.write(bench.work / "unlabelled.jsonl", questions)
-    verdicts = timing.once(bench, [bench.programs["askroute"], "classify", file]).output.read_bytes().splitlines()
+    verdicts = (
+        timing.once(bench, [bench.programs["askroute"], "classify", "--fast", file]).output.read_bytes().splitlines()
+    )
     return [each | {"label": orjson.loads(verdict)["orientation"]} for each, verdict in zip(questions, verdicts)]
 
 
@@ -57,7 +59,7 @@ def classifiers(bench: Bench) -> list[Classifier]:
             "askroute",
             as_json,
             lambda file: [askroute, "train", file, "--method", "naive-bayes", "--output", model],
-            lambda file: [askroute, "classify", file],
+            lambda file: [askroute, "classify", "--fast", file],
         ),
         Classifier(LESSONS, as_json, lambda file: [bench.programs["lessons"], file], None),
         Classifier(

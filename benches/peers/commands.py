@@ -50,19 +50,23 @@ def commands(bench: Bench) -> None:
 
     labelled = sorted(bench.data.glob("labelled/*/train.jsonl"))
     labelled_count = sum(len(file.read_bytes().splitlines()) for file in labelled)
-    report("evaluate, threads", labelled_count, labelled, timing.median(bench, [askroute, "evaluate", *labelled]))
+    report(
+        "evaluate, threads", labelled_count, labelled, timing.median(bench, [askroute, "evaluate", "--fast", *labelled])
+    )
     one = corpus.write(bench.work / "one.jsonl", archive[:1])
-    report("classify, from a cold start", 1, [one], timing.median(bench, [askroute, "classify", one], rounds=21))
+    report(
+        "classify, from a cold start", 1, [one], timing.median(bench, [askroute, "classify", "--fast", one], rounds=21)
+    )
 
 
 def timed_classify(bench: Bench, file: Path, count: int, *flags: str) -> timing.Timing:
-    took = timing.median(bench, [bench.programs["askroute"], "classify", file, *flags])
+    took = timing.median(bench, [bench.programs["askroute"], "classify", "--fast", file, *flags])
     check(took.lines() == count, "classify left out threads")
     return took
 
 
 def timed_process(bench: Bench, file: Path, threads: int) -> timing.Timing:
-    took = timing.median(bench, [bench.programs["askroute"], "process", file])
+    took = timing.median(bench, [bench.programs["askroute"], "process", "--fast", file])
     check(took.output.read_bytes().count(b'"revision":1,') == threads, "process left out threads")
     return took
 

@@ -29,6 +29,9 @@ STREAMS_JVM = ["-XX:+UseParallelGC", "-Xmx1g"]
 COPY = "bare loop"
 PREFIXES = (f"bench{number:03}" for number in itertools.count())
 
+# The peers have no second tier.
+FAST = "--set=encoder.review=false"
+
 
 class Job(NamedTuple):
     name: str
@@ -39,7 +42,7 @@ class Job(NamedTuple):
 def askroute(name: str = "askroute") -> Job:
     def command(topics: Topics, state: Path) -> list[str]:
         places = ["--brokers", topics.broker.address, "--state-dir", str(state), "--listen", "127.0.0.1:0"]
-        return [str(topics.bench.programs["askroute"]), "run", *places, "--set", f"topics.prefix={topics.prefix}"]
+        return [str(topics.bench.programs["askroute"]), "run", *places, f"--set=topics.prefix={topics.prefix}", FAST]
 
     return Job(name, command)
 

@@ -92,7 +92,7 @@ impl Loading {
                 }
                 let loaded = english.and_then(|()| reviewer.prepare(false));
                 tried.store(true, Ordering::Relaxed);
-                let Err(cause) = loaded else { break };
+                let Err(cause) = loaded.inspect(|()| info!("loaded the encoder")) else { break };
                 error!("review is down, and routing carries on: {cause:#}");
                 thread::sleep(RETRY_LOADING_AFTER);
             }

@@ -11,7 +11,7 @@ use crate::traffic::{self, OPINION, event, question};
 use crate::world::{DAY, World};
 
 /// The folders of `tests/formats`, one for each release that changed a format.
-const RELEASES: [&str; 1] = ["1"];
+const RELEASES: [&str; 2] = ["1", "2"];
 
 type Changelogs = Vec<Vec<(Option<Vec<u8>>, Option<Vec<u8>>)>>;
 

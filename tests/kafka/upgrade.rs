@@ -19,7 +19,8 @@ fn released_build() -> PathBuf {
 
 #[test]
 fn nothing_is_lost_or_repeated_and_old_lessons_are_retracted_exactly() {
-    let mut platform = Platform::new(&["model.snapshot_every=100"]);
+    // The checker needs the whole lesson log, so none of it is cut.
+    let mut platform = Platform::new(&["model.snapshot_every=100", "model.snapshots_kept=1000"]);
     let this_build = std::mem::replace(&mut platform.binary, released_build());
     let released = platform.start("a");
 
