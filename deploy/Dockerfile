@@ -9,6 +9,7 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
     cargo install --locked --path . --root /out
+RUN /out/bin/askroute download --set encoder.cache=/out/bases
 
 FROM debian:bookworm-slim
 # hadolint ignore=DL3008
@@ -16,12 +17,14 @@ RUN apt-get update \
  && apt-get install --yes --no-install-recommends ca-certificates libssl3 zlib1g \
  && rm -rf /var/lib/apt/lists/* \
  && install --directory --owner 10001 --group 10001 /var/lib/askroute
+# Apart from /var/lib/askroute, where a mounted volume would hide them.
+COPY --from=build --chown=10001:10001 /out/bases /opt/askroute/bases
 COPY --from=build /out/bin/askroute /usr/local/bin/
 USER 10001:10001
 WORKDIR /var/lib/askroute
 ENV ASKROUTE__DAEMON__LISTEN=0.0.0.0:9464 \
     ASKROUTE__DAEMON__STATE_DIR=/var/lib/askroute/state \
-    ASKROUTE__ENCODER__CACHE=/var/lib/askroute/models \
+    ASKROUTE__ENCODER__CACHE=/opt/askroute/bases \
     ASKROUTE__LOG__FORMAT=json
 EXPOSE 9464
 ENTRYPOINT ["askroute"]

@@ -5,6 +5,7 @@ mod classify;
 mod completions;
 mod dead_letters;
 mod demo;
+mod download;
 mod evaluate;
 mod import;
 mod model;
@@ -58,6 +59,7 @@ enum Command {
     Train(train::Args),
     Model(model::Args),
     Review(review::Args),
+    Download(download::Args),
     DeadLetters(dead_letters::Args),
     Check(check::Args),
     Schema(schema::Args),
@@ -102,6 +104,7 @@ pub fn main() -> ExitCode {
         Command::Demo(args) => args.run(),
         Command::Process(args) => args.run(&context),
         Command::Review(args) => args.run(&context),
+        Command::Download(args) => args.run(&context),
         Command::Model(args) => args.run(&context),
         Command::DeadLetters(args) => args.run(&context),
         Command::Classify(args) => args.run(&context),

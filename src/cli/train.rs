@@ -34,6 +34,9 @@ pub struct Args {
     /// Fine-tune the encoder instead, for the setting encoder.path
     #[arg(long, conflicts_with = "method")]
     encoder: bool,
+    /// Fine-tune the encoder for other languages than English, for the setting encoder.multilingual_path
+    #[arg(long, requires = "encoder")]
+    multilingual: bool,
     /// Write a model that knows nothing, and so learns online from signals and labels alone
     #[arg(long, conflicts_with_all = ["files", "labels", "encoder", "method"])]
     blank: bool,
@@ -61,9 +64,8 @@ impl Args {
         }
         if self.encoder {
             let threads = read_threads(&self.files, bad_lines)?;
-            let examples = Vec::from_iter(threads.iter().filter_map(|thread| Some((thread, labels.target(thread)?))));
-            training::require_both_labels(examples.iter().map(|&(_, target)| target))?;
-            return stored::write_file(&self.output, &encoder::train(&examples, &settings.encoder)?);
+            let file = encoder::train(&threads, &labels, &settings.encoder, !self.multilingual)?;
+            return stored::write_file(&self.output, &file);
         }
         let options = Options { signals: settings.signals.clone(), labels };
         if self.method.method.is_some() {

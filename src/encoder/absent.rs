@@ -5,6 +5,7 @@ use anyhow::{Result, bail};
 use crate::model::Opinion;
 use crate::settings::EncoderSettings;
 use crate::threads::Thread;
+use crate::training::Labels;
 
 const ABSENT: &str = "this askroute was built without the `encoder` feature";
 
@@ -28,6 +29,6 @@ impl Encoder {
     }
 }
 
-pub fn train(_: &[(&Thread, f32)], _: &EncoderSettings) -> Result<Vec<u8>> {
+pub fn train(_: &[Thread], _: &Labels, _: &EncoderSettings, _is_english: bool) -> Result<Vec<u8>> {
     bail!(ABSENT)
 }

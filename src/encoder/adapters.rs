@@ -1,21 +1,21 @@
-//! What fine-tuning adds to the base model: low-rank adapters (Hu et al., 2021) and a linear head.
+//! What fine-tuning adds to the base model: low-rank adapters (Hu et al., 2021) and linear heads.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, ensure};
+use fastrand::Rng;
 
 use super::base::Base;
+use super::linear::Precision;
 use super::matrix::{Matrix, dot};
-use super::network::LINEARS;
-use crate::stored::{self, Format};
+use super::network::{LINEARS, Pooling};
+use super::origin::Origin;
 
-/// The version also covers how a question becomes tokens.
-const FORMAT: Format = Format { name: "askroute encoder", version: 1 };
 const RANK: usize = 16;
 
+/// Lower layers stay as they are, which saves their backward pass.
+const MAX_ADAPTED_LAYERS: usize = 9;
+
 /// A change to a dense layer's weights, as the product of two thin matrices.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct LowRank {
     pub down: Matrix,
     pub up: Matrix,
@@ -29,63 +29,70 @@ impl LowRank {
 
 pub type LayerAdapters = [LowRank; LINEARS];
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Logistic regression on the network's output.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Head {
+    pub weights: Vec<f32>,
+    pub bias: [f32; 1],
+}
+
+impl Head {
+    pub fn untrained(width: usize) -> Self {
+        Self { weights: vec![0.0; width], bias: [0.0] }
+    }
+
+    pub fn logit(&self, state: &[f32]) -> f64 {
+        (dot(&self.weights, state) + self.bias[0]).into()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Adapters {
-    base_checksum: String,
+    pub base: Origin,
+    pub precision: Precision,
+    pub pooling: Pooling,
     /// From the top layer down.
     pub layers: Vec<LayerAdapters>,
-    pub head: Vec<f32>,
-    pub bias: [f32; 1],
+    pub subjective: Head,
+    pub no_question: Option<Head>,
 }
 
 impl Adapters {
     /// Adapters that change nothing yet.
-    pub fn untrained(base: &Base, random: &mut fastrand::Rng) -> Self {
+    pub fn untrained(base: &Base, random: &mut Rng) -> Self {
+        let config = &base.weights.config;
         let mut low_rank = |(inputs, outputs): (usize, usize)| {
             let mut down = Matrix::zeros(RANK, inputs);
             down.values.fill_with(|| (2.0 * random.f32() - 1.0) * (3.0 / inputs as f32).sqrt());
             LowRank { down, up: Matrix::zeros(RANK, outputs) }
         };
-        let layers = base.network.layers.iter().rev();
+        let depth = config.num_hidden_layers.min(MAX_ADAPTED_LAYERS);
         Self {
-            base_checksum: base.checksum.clone(),
-            layers: layers.map(|layer| layer.linears.each_ref().map(|linear| low_rank(linear.shape()))).collect(),
-            head: vec![0.0; base.network.width()],
-            bias: [0.0],
+            base: base.origin.clone(),
+            precision: Precision::Integer,
+            pooling: Pooling::Mean,
+            layers: (0..depth).map(|_| config.shapes().map(&mut low_rank)).collect(),
+            subjective: Head::untrained(config.hidden_size),
+            no_question: None,
         }
     }
 
-    /// The adapters in this file, or those inside the binary.
-    pub fn load(path: Option<&Path>) -> Result<Self> {
-        match path {
-            Some(path) => FORMAT.decode(&stored::read_file(path)?).with_context(|| path.display().to_string()),
-            None => FORMAT.decode(include_bytes!("../../models/encoder.askroute")),
-        }
-    }
-
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        FORMAT.encode(self)
-    }
-
-    /// Refuses a base other than the one these were trained on.
+    /// Refuses weights that could not have been trained on this base.
     pub fn check(&self, base: &Base) -> Result<()> {
+        let config = &base.weights.config;
+        let is_thin = |matrix: &Matrix, width| matrix.width == width && matrix.values.len() == RANK * width;
+        let fits = |(adapter, (inputs, outputs)): (&LowRank, _)| {
+            is_thin(&adapter.down, inputs) && is_thin(&adapter.up, outputs)
+        };
         ensure!(
-            self.base_checksum == base.checksum,
-            "the encoder was trained on a base model with checksum {}, but encoder.base has {}",
-            self.base_checksum,
-            base.checksum
+            self.layers.len() <= config.num_hidden_layers
+                && self.layers.iter().all(|layer| layer.iter().zip(config.shapes()).all(fits))
+                && self.heads().all(|head| head.weights.len() == config.hidden_size),
+            "the encoder file does not fit its base model"
         );
-        let expected = Self::untrained(base, &mut fastrand::Rng::new());
-        ensure!(self.shapes().eq(expected.shapes()), "the encoder file does not fit its base model");
-        ensure!(
-            self.parameters().flatten().all(|value| value.is_finite()),
-            "the encoder has weights that are not finite"
-        );
+        let is_finite = self.parameters().flatten().all(|value| value.is_finite());
+        ensure!(is_finite, "the encoder has weights that are not finite");
         Ok(())
-    }
-
-    pub fn logit(&self, state: &[f32]) -> f64 {
-        (dot(&self.head, state) + self.bias[0]).into()
     }
 
     pub fn zeroed(&self) -> Self {
@@ -94,20 +101,25 @@ impl Adapters {
         zeroed
     }
 
+    /// The head for subjective, then any for no question.
+    pub fn heads(&self) -> impl Iterator<Item = &Head> {
+        std::iter::once(&self.subjective).chain(&self.no_question)
+    }
+
+    pub fn heads_mut(&mut self) -> impl Iterator<Item = &mut Head> {
+        std::iter::once(&mut self.subjective).chain(&mut self.no_question)
+    }
+
     pub fn parameters(&self) -> impl Iterator<Item = &[f32]> {
-        self.matrices().map(|matrix| &matrix.values[..]).chain([&self.head[..], &self.bias[..]])
+        let matrices = self.layers.iter().flatten().flat_map(|adapter| [&adapter.down, &adapter.up]);
+        let heads = self.heads().flat_map(|head| [&head.weights[..], &head.bias[..]]);
+        matrices.map(|matrix| &matrix.values[..]).chain(heads)
     }
 
     pub fn parameters_mut(&mut self) -> impl Iterator<Item = &mut [f32]> {
         let matrices = self.layers.iter_mut().flatten().flat_map(|adapter| [&mut adapter.down, &mut adapter.up]);
-        matrices.map(|matrix| &mut matrix.values[..]).chain([&mut self.head[..], &mut self.bias[..]])
-    }
-
-    fn matrices(&self) -> impl Iterator<Item = &Matrix> {
-        self.layers.iter().flatten().flat_map(|adapter| [&adapter.down, &adapter.up])
-    }
-
-    fn shapes(&self) -> impl Iterator<Item = usize> {
-        self.matrices().map(|matrix| matrix.width).chain(self.parameters().map(<[f32]>::len))
+        let heads = std::iter::once(&mut self.subjective).chain(&mut self.no_question);
+        let heads = heads.flat_map(|head| [&mut head.weights[..], &mut head.bias[..]]);
+        matrices.map(|matrix| &mut matrix.values[..]).chain(heads)
     }
 }

@@ -9,7 +9,6 @@ use super::matrix::{Matrix, dot};
 
 /// One head's share of one question.
 struct Head {
-    askers: Range<usize>,
     tokens: Range<usize>,
     keys: Range<usize>,
     values: Range<usize>,
@@ -26,28 +25,24 @@ pub struct Attention {
 }
 
 impl Attention {
-    /// For each question, `askers` gives its rows of `queries` and `tokens` its rows of `keys_and_values`.
-    pub fn forward(
-        (queries, askers): (Matrix, &[Range<usize>]),
-        (keys_and_values, tokens): (Matrix, &[Range<usize>]),
-        head_count: usize,
-    ) -> Self {
+    /// `questions` gives the rows of each.
+    pub fn forward(queries: Matrix, keys_and_values: Matrix, questions: &[Range<usize>], head_count: usize) -> Self {
         let (width, head_width) = (queries.width, queries.width / head_count);
         let scale = (head_width as f32).sqrt().recip();
         let mut output = Matrix::zeros(queries.height(), width);
-        let mut heads = Vec::with_capacity(tokens.len() * head_count);
-        for (askers, tokens) in askers.iter().zip(tokens) {
+        let mut heads = Vec::with_capacity(questions.len() * head_count);
+        for tokens in questions {
             for start in (0..width).step_by(head_width) {
                 let (keys, values) = (start..start + head_width, width + start..width + start + head_width);
                 let mut weights =
-                    Matrix::product(queries.block(askers, &keys), keys_and_values.block(tokens, &keys).transposed());
+                    Matrix::product(queries.block(tokens, &keys), keys_and_values.block(tokens, &keys).transposed());
                 weights.values.iter_mut().for_each(|weight| *weight *= scale);
                 for row in weights.rows_mut() {
                     Softmax::new_mut(row).dispatch();
                 }
                 let mixed = Matrix::product(weights.view(), keys_and_values.block(tokens, &values));
-                output.set_block(askers, &keys, &mixed);
-                heads.push(Head { askers: askers.clone(), tokens: tokens.clone(), keys, values, scale, weights });
+                output.set_block(tokens, &keys, &mixed);
+                heads.push(Head { tokens: tokens.clone(), keys, values, scale, weights });
             }
         }
         Self { queries, keys_and_values, heads, output }
@@ -57,8 +52,8 @@ impl Attention {
     pub fn backward(self, d_output: &Matrix) -> (Matrix, Matrix) {
         // Each head reads its own blocks for the last time, so their gradients can take their place.
         let Self { mut queries, mut keys_and_values, heads, .. } = self;
-        for Head { askers, tokens, keys, values, scale, weights } in heads {
-            let d_mixed = d_output.block(&askers, &keys);
+        for Head { tokens, keys, values, scale, weights } in heads {
+            let d_mixed = d_output.block(&tokens, &keys);
             let mut d_scores = Matrix::product(d_mixed, keys_and_values.block(&tokens, &values).transposed());
             for (d_row, row) in d_scores.rows_mut().zip(weights.rows()) {
                 let mean = dot(d_row, row);
@@ -67,8 +62,8 @@ impl Attention {
                 }
             }
             let d_queries = Matrix::product(d_scores.view(), keys_and_values.block(&tokens, &keys));
-            let d_keys = Matrix::product(d_scores.transposed(), queries.block(&askers, &keys));
-            queries.set_block(&askers, &keys, &d_queries);
+            let d_keys = Matrix::product(d_scores.transposed(), queries.block(&tokens, &keys));
+            queries.set_block(&tokens, &keys, &d_queries);
             keys_and_values.set_block(&tokens, &keys, &d_keys);
             keys_and_values.set_block(&tokens, &values, &Matrix::product(weights.transposed(), d_mixed));
         }

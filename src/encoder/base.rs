@@ -1,29 +1,37 @@
-//! The pretrained model, read from the three files that the Hugging Face hub holds for it.
+//! A pretrained model, read from three of the files that the Hugging Face hub holds for it.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
-use safetensors::{Dtype, SafeTensors};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+use super::adapters::Adapters;
 use super::excerpt::{Excerpt, MAX_TOKENS};
-use super::hub;
-use super::matrix::{Matrix, add_scaled};
-use super::network::{Layer, Network, QUESTIONS_PER_PASS};
-use super::ops::{Linear, Norm};
-use super::wordpiece::{Token, WordPiece};
+use super::hub::Repository;
+use super::linear::Precision;
+use super::network::Pooling;
+use super::origin::{BUILT_IN, Origin};
+use super::slot::Slot;
+use super::tokenizer::{Token, Tokenizer, Vocabulary};
+use super::weights::{Purpose, Weights};
 use crate::settings::EncoderSettings;
 use crate::stored::read_file;
 use crate::threads::Thread;
 
+const CONFIG: &str = "config.json";
+const WEIGHTS: &str = "model.safetensors";
+const HASHING_BUFFER_BYTES: usize = 256 * 1024;
+
 pub struct Base {
-    pub(super) network: Network,
-    pub(super) wordpiece: WordPiece,
-    /// SHA-256 of the vocabulary followed by the weights.
-    pub(super) checksum: String,
+    pub(super) origin: Origin,
+    pub(super) tokenizer: Tokenizer,
+    pub(super) weights: Weights,
 }
 
-/// What the encoder read of a question, and what it made of it.
+/// What the bare base read of a question, and what it made of it.
 #[derive(Serialize)]
 pub struct Embedding {
     pub tokens: Vec<Token>,
@@ -32,127 +40,87 @@ pub struct Embedding {
 }
 
 impl Base {
-    pub fn load(settings: &EncoderSettings) -> Result<Self> {
-        let folder = hub::locate(settings)?;
-        let [config, vocabulary, weights] = hub::FILES.map(|name| read_file(&folder.join(name)));
-        Self::parse(&config?, &vocabulary?, &weights?)
-            .with_context(|| format!("{} does not hold a usable BERT model", folder.display()))
+    /// The base that the settings name for English or for other languages, or else the built-in encoder's.
+    pub fn load(settings: &EncoderSettings, is_english: bool) -> Result<Self> {
+        let slot = Slot::new(settings, is_english);
+        Self::find(&slot, &slot.built_in_base)
     }
 
-    pub fn tokens(&self, text: &str) -> Vec<Token> {
-        self.wordpiece.tokens(text)
+    /// The slot's base, and whichever of the candidates was trained on it.
+    pub(super) fn load_for<'a>(slot: &Slot, candidates: &'a [Adapters]) -> Result<(Self, &'a Adapters)> {
+        let default = candidates.first().context("there is no encoder")?;
+        let base = Self::find(slot, &default.base)?;
+        let adapters = candidates.iter().find(|it| it.base.checksum == base.origin.checksum).unwrap_or(default);
+        let base = base.verified(&adapters.base).with_context(|| format!("{} names another model", slot.base_key))?;
+        adapters.check(&base)?;
+        Ok((base, adapters))
     }
 
-    pub fn embed<A: Default + Sync>(&self, threads: &[&Thread<A>]) -> Vec<Embedding> {
-        let pass = |threads: &[&Thread<A>]| {
-            let excerpts = threads.iter().map(|thread| Excerpt::new(thread, &self.wordpiece, MAX_TOKENS));
-            let questions = Vec::from_iter(excerpts.map(|excerpt| excerpt.tokens(&self.wordpiece)));
-            let (states, _) = self.network.forward(&questions, &[]);
-            let pairs = questions.into_iter().zip(states.rows());
-            Vec::from_iter(pairs.map(|(tokens, state)| Embedding { tokens, state: state.into() }))
+    pub fn tokens(&self, text: &str) -> Result<Vec<Token>> {
+        self.tokenizer.tokens(text)
+    }
+
+    /// At full precision, to compare with other implementations.
+    pub fn embed(&self, threads: &[Thread]) -> Result<Vec<Embedding>> {
+        let network = self.weights.network(Precision::Float, Pooling::First, Purpose::Inference(&[]))?;
+        let embed = |thread| {
+            let excerpt = Excerpt::new(thread, &self.tokenizer, MAX_TOKENS)?.context("a question is unreadable")?;
+            let tokens = excerpt.tokens(&self.tokenizer);
+            Ok(Embedding { state: network.forward(std::slice::from_ref(&tokens), &[])?.0.values, tokens })
         };
-        threads.par_chunks(QUESTIONS_PER_PASS).flat_map_iter(pass).collect()
+        threads.iter().map(embed).collect()
     }
 
-    fn parse(config: &[u8], vocabulary: &[u8], weights: &[u8]) -> Result<Self> {
-        let digest = Sha256::new().chain_update(vocabulary).chain_update(weights).finalize();
-        let vocabulary = str::from_utf8(vocabulary).context("vocab.txt")?;
-        let config: Config = serde_json::from_slice(config).context("config.json")?;
-        config.check()?;
-        ensure!(vocabulary.lines().count() <= config.vocab_size, "vocab.txt has more pieces than config.json says");
-        let tensors = SafeTensors::deserialize(weights).context("model.safetensors")?;
-        Ok(Self {
-            network: Weights { config, tensors }.network()?,
-            wordpiece: WordPiece::new(vocabulary)?,
-            checksum: digest.iter().map(|byte| format!("{byte:02x}")).collect(),
-        })
-    }
-}
-
-#[derive(Deserialize)]
-struct Config {
-    model_type: String,
-    hidden_act: String,
-    hidden_size: usize,
-    intermediate_size: usize,
-    num_attention_heads: usize,
-    num_hidden_layers: usize,
-    max_position_embeddings: usize,
-    type_vocab_size: usize,
-    vocab_size: usize,
-    layer_norm_eps: f32,
-}
-
-impl Config {
-    fn check(&self) -> Result<()> {
-        ensure!(self.model_type == "bert", "its type is {}", self.model_type);
-        ensure!(self.hidden_act == "gelu", "its activation is {}, not gelu", self.hidden_act);
-        ensure!(self.max_position_embeddings >= MAX_TOKENS, "it reads fewer than {MAX_TOKENS} tokens");
-        let sizes = [self.hidden_size, self.intermediate_size, self.num_hidden_layers, self.type_vocab_size];
-        ensure!(!sizes.contains(&0), "config.json gives a size of zero");
-        ensure!(self.hidden_size.is_multiple_of(self.num_attention_heads), "its heads do not divide its width");
-        ensure!(self.layer_norm_eps > 0.0, "layer_norm_eps is not positive");
-        Ok(())
-    }
-}
-
-struct Weights<'a> {
-    config: Config,
-    tensors: SafeTensors<'a>,
-}
-
-impl Weights<'_> {
-    fn network(&self) -> Result<Network> {
-        let Config { hidden_size: width, .. } = self.config;
-        let table = |name: &str, height| {
-            let values = self.values(&format!("embeddings.{name}_embeddings.weight"), &[height, width])?;
-            anyhow::Ok(Matrix { width, values })
-        };
-        // Every token has the first type, which can thus be added once.
-        let types = table("token_type", self.config.type_vocab_size)?;
-        let mut positions = table("position", self.config.max_position_embeddings)?;
-        positions.rows_mut().for_each(|position| add_scaled(position, 1.0, types.row(0)));
-        Ok(Network {
-            words: table("word", self.config.vocab_size)?,
-            positions,
-            norm: self.norm("embeddings")?,
-            layers: (0..self.config.num_hidden_layers).map(|index| self.layer(index)).collect::<Result<_>>()?,
+    /// Looks where the slot's setting says, or else where `origin` does.
+    fn find(slot: &Slot, origin: &Origin) -> Result<Self> {
+        let (name, key) = (if slot.base.is_empty() { &*origin.name } else { slot.base }, slot.base_key);
+        ensure!(!name.is_empty(), "the encoder file does not name its base: set {key}");
+        if Path::new(name).is_dir() {
+            return Self::read(name, Path::new(name), origin.vocabulary);
+        }
+        ensure!(
+            Repository::is_name(name),
+            "{key} is {name:?}, which is neither a folder nor a hub name like owner/model"
+        );
+        let expected = std::iter::once(origin).chain(&BUILT_IN).find(|known| known.name == name);
+        let vocabulary = expected.unwrap_or(origin).vocabulary;
+        let files = [CONFIG, vocabulary.file(), WEIGHTS];
+        let repository = Repository { name, revision: expected.and_then(|origin| origin.revision.as_deref()), files };
+        let read = |folder: &Path| expected.into_iter().try_fold(Self::read(name, folder, vocabulary)?, Self::verified);
+        repository.open(slot.settings, read).with_context(|| {
+            format!("cannot get {name} (offline, set {key} to a folder that holds its {})", files.join(", "))
         })
     }
 
-    fn layer(&self, index: usize) -> Result<Layer> {
-        let Config { hidden_size: width, intermediate_size: expanded, .. } = self.config;
-        let layer = format!("encoder.layer.{index}");
-        let linear = |parts: &[&str], inputs, outputs| {
-            let (mut values, mut bias) = (Vec::new(), Vec::new());
-            for part in parts {
-                values.extend(self.values(&format!("{layer}.{part}.weight"), &[outputs, inputs])?);
-                bias.extend(self.values(&format!("{layer}.{part}.bias"), &[outputs])?);
-            }
-            anyhow::Ok(Linear::new(Matrix { width: inputs, values }, bias))
+    fn read(name: &str, folder: &Path, vocabulary: Vocabulary) -> Result<Self> {
+        let (config, pieces) = (read_file(&folder.join(CONFIG))?, read_file(&folder.join(vocabulary.file()))?);
+        let path = folder.join(WEIGHTS);
+        let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let (checksum, tokenizer) = rayon::join(|| checksum(&pieces, &file), || Tokenizer::new(vocabulary, &pieces));
+        let parse = || {
+            anyhow::Ok(Self {
+                origin: Origin::new(name, vocabulary, checksum.context(WEIGHTS)?),
+                tokenizer: tokenizer.context(vocabulary.file())?,
+                weights: Weights::open(serde_json::from_slice(&config).context(CONFIG)?, file).context(WEIGHTS)?,
+            })
         };
-        Ok(Layer {
-            linears: [
-                linear(&["attention.self.query"], width, width)?,
-                linear(&["attention.self.key", "attention.self.value"], width, width)?,
-                linear(&["attention.output.dense"], width, width)?,
-                linear(&["intermediate.dense"], width, expanded)?,
-                linear(&["output.dense"], expanded, width)?,
-            ],
-            attention_norm: self.norm(&format!("{layer}.attention.output"))?,
-            output_norm: self.norm(&format!("{layer}.output"))?,
-            head_count: self.config.num_attention_heads,
-        })
+        parse().with_context(|| format!("{} does not hold a usable BERT model", folder.display()))
     }
 
-    fn norm(&self, part: &str) -> Result<Norm> {
-        let vector = |name| self.values(&format!("{part}.LayerNorm.{name}"), &[self.config.hidden_size]);
-        Ok(Norm { scale: vector("weight")?, shift: vector("bias")?, epsilon: self.config.layer_norm_eps })
+    fn verified(self, expected: &Origin) -> Result<Self> {
+        let (expected, found) = (&expected.checksum, &self.origin.checksum);
+        ensure!(expected == found, "the encoder was trained on a base model with checksum {expected}, not {found}");
+        Ok(self)
     }
+}
 
-    fn values(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
-        let tensor = self.tensors.tensor(name)?;
-        ensure!(tensor.dtype() == Dtype::F32 && tensor.shape() == shape, "{name} is not {shape:?} 32-bit floats");
-        Ok(tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect())
+fn checksum(vocabulary: &[u8], weights: &File) -> io::Result<String> {
+    let mut hash = Sha256::new_with_prefix(vocabulary);
+    let mut reader = BufReader::with_capacity(HASHING_BUFFER_BYTES, weights);
+    while let bytes @ [_, ..] = reader.fill_buf()? {
+        hash.update(bytes);
+        let length = bytes.len();
+        reader.consume(length);
     }
+    Ok(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
 }

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
 use rten_tensor::{NdTensorView, prelude::*};
-use serde::{Deserialize, Serialize};
 
 pub type View<'a> = NdTensorView<'a, f32, 2>;
 
@@ -15,7 +14,7 @@ thread_local! {
     static KERNEL: GemmExecutor = GemmExecutor::new();
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Matrix {
     pub width: usize,
     pub values: Vec<f32>,
@@ -54,10 +53,6 @@ impl Matrix {
 
     pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [f32]> {
         self.values.chunks_exact_mut(self.width)
-    }
-
-    pub fn select(&self, rows: &[usize]) -> Self {
-        Self { width: self.width, values: rows.iter().map(|&index| self.row(index)).collect::<Vec<_>>().concat() }
     }
 
     pub fn view(&self) -> View<'_> {

@@ -1,65 +1,12 @@
 //! The parts of a transformer layer, each beside its derivative. `d_x` is the loss's gradient with respect to `x`.
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
-use std::sync::OnceLock;
 
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp, SimdUnaryOp};
 use rten_vecmath::{Erf, Exp, Gelu, Normalize, NormalizeOptions, Sum, SumSquareSub};
 
-use super::adapters::LowRank;
-use super::matrix::{Matrix, Packed, dot, pack};
-
-/// A frozen dense layer, to which training adds a low-rank term.
-pub struct Linear {
-    /// One row per output.
-    weights: Matrix,
-    bias: Vec<f32>,
-    forward: OnceLock<Packed>,
-    backward: OnceLock<Packed>,
-}
-
-impl Linear {
-    pub fn new(weights: Matrix, bias: Vec<f32>) -> Self {
-        Self { weights, bias, forward: OnceLock::new(), backward: OnceLock::new() }
-    }
-
-    /// The number of inputs and of outputs.
-    pub fn shape(&self) -> (usize, usize) {
-        (self.weights.width, self.bias.len())
-    }
-
-    /// Folds an adapter into the weights, after which it costs nothing to apply.
-    pub fn merge(&mut self, adapter: &LowRank) {
-        self.weights.add_product(adapter.up.transposed(), adapter.down.view());
-        self.forward.take();
-        self.backward.take();
-    }
-
-    pub fn forward(&self, input: &Matrix, adapter: Option<&LowRank>) -> Matrix {
-        let mut output = Matrix::repeating(&self.bias, input.height());
-        output.add_packed_product(input.view(), self.forward.get_or_init(|| pack(self.weights.transposed())));
-        if let Some(adapter) = adapter {
-            output.add_product(adapter.narrow(input).view(), adapter.up.view());
-        }
-        output
-    }
-
-    /// Adds to the adapter's `gradient` and to `d_input`.
-    pub fn backward(
-        &self,
-        input: &Matrix,
-        d_output: &Matrix,
-        (adapter, gradient): (&LowRank, &mut LowRank),
-        d_input: &mut Matrix,
-    ) {
-        let d_narrow = Matrix::product(d_output.view(), adapter.up.transposed());
-        gradient.up.add_product(adapter.narrow(input).transposed(), d_output.view());
-        gradient.down.add_product(d_narrow.transposed(), input.view());
-        d_input.add_product(d_narrow.view(), adapter.down.view());
-        d_input.add_packed_product(d_output.view(), self.backward.get_or_init(|| pack(self.weights.view())));
-    }
-}
+use super::matrix::{Matrix, dot};
 
 /// Layer normalisation.
 pub struct Norm {

@@ -136,9 +136,11 @@ pub struct EncoderSettings {
     pub review: bool,
     pub threads: usize,
     pub base: String,
+    pub multilingual_base: String,
     pub hub: String,
     pub cache: PathBuf,
     path: PathBuf,
+    multilingual_path: PathBuf,
     pub fresh: bool,
     pub epochs: usize,
     pub learning_rate: f32,
@@ -148,6 +150,10 @@ impl EncoderSettings {
     /// Nothing stands for the built-in encoder.
     pub fn path(&self) -> Option<&Path> {
         given(&self.path)
+    }
+
+    pub fn multilingual_path(&self) -> Option<&Path> {
+        given(&self.multilingual_path)
     }
 }
 

@@ -1,12 +1,10 @@
-//! A BERT small enough to train in a test, and a hub that serves it.
-
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+//! A BERT small enough to train in a test.
 
 use anyhow::Result;
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde_json::json;
+use tempfile::TempDir;
 
 const VOCABULARY: [&str; 8] = ["[UNK]", "[CLS]", "[SEP]", "?", "tea", "best", "boils", "when"];
 const WIDTH: usize = 16;
@@ -48,21 +46,14 @@ pub fn files() -> Result<Files> {
     ])
 }
 
-/// Serves `files` as the model `test/tiny`, and returns its URL. The first `broken` replies end early.
-pub fn hub(files: Files, broken: usize) -> Result<String> {
-    let listener = TcpListener::bind("127.0.0.1:0")?;
-    let url = format!("http://{}", listener.local_addr()?);
-    std::thread::spawn(move || -> Result<()> {
-        for (index, stream) in listener.incoming().enumerate() {
-            let mut stream = stream?;
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            let request: String = lines.take_while(|line| !line.is_empty()).collect();
-            let file = files.iter().find(|(name, _)| request.contains(&format!(" /test/tiny/resolve/main/{name} ")));
-            let (status, body) = file.map_or((404, &[][..]), |(_, bytes)| (200, bytes));
-            write!(stream, "HTTP/1.1 {status} \r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len())?;
-            stream.write_all(if index < broken { &body[..body.len() / 2] } else { body })?;
-        }
-        Ok(())
-    });
-    Ok(url)
+/// A folder that holds the model, with its vocabulary in both forms.
+pub fn folder() -> Result<TempDir> {
+    let folder = tempfile::tempdir()?;
+    files()?.into_iter().try_for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes))?;
+    let pieces = VOCABULARY.map(|piece| (piece, -1.0));
+    let model = json!({"type": "Unigram", "unk_id": 0, "vocab": pieces});
+    let tokenizer =
+        json!({"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "Whitespace"}, "model": model});
+    std::fs::write(folder.path().join("tokenizer.json"), tokenizer.to_string())?;
+    Ok(folder)
 }
