@@ -8,7 +8,7 @@ use askroute::baselines::features::Lexicon;
 use askroute::contract::BodyFormat;
 use askroute::engine::{Key, Thread};
 use askroute::intake::{BadLines, Decoded, archive, decode, decode_warning, read_threads};
-use askroute::runtime::Entry;
+use askroute::runtime::LessonRecord;
 use askroute::settings::Settings;
 use askroute::signals::cites_source;
 use askroute::text::{BUCKETS, Features, Plain};
@@ -67,8 +67,8 @@ fn files(bytes: &[u8]) {
 
 /// Lesson log entries, and changelog keys with their values.
 fn stored(bytes: &[u8]) {
-    if let Ok(entry) = Entry::from_bytes(bytes) {
-        assert!(Entry::from_bytes(&entry.to_bytes().expect("an entry can be written")).is_ok());
+    if let Ok(entry) = LessonRecord::from_bytes(bytes) {
+        assert!(LessonRecord::from_bytes(&entry.to_bytes().expect("an entry can be written")).is_ok());
     }
     let (key, value) = bytes.split_at(bytes.len().min(5));
     if let Ok(parsed) = Key::parse(key) {

@@ -36,10 +36,14 @@ impl Plan {
 impl Engine<'_> {
     pub(super) fn plan(&self, thread: &Thread, decision: &Decision, edit: &Edit) -> Plan {
         let summary = &thread.summary;
-        let (Some(asked), Some(grounds)) = (summary.asked, thread.grounds()) else { return Plan::default() };
+        let rerouted = summary.sent.filter(|sent| sent.route != decision.route).map(|_| WithdrawalCause::Rerouted);
+        let (Some(asked), Some(grounds)) = (summary.asked, thread.grounds()) else {
+            return Plan { withdraws: rerouted, ..Plan::default() };
+        };
         // A question that is resolved while it is held still gets the record that it would have had at once.
         let is_live = asked.fresh && (!summary.is_settled() || summary.held.is_some());
-        let is_reworded = is_live && edit.reworded && summary.sent.is_some();
+        // An old question gets no new record, so a mended typo must not take its only one away.
+        let is_reworded = asked.fresh && edit.reworded && summary.sent.is_some();
         let standing = summary.sent.filter(|_| !is_reworded);
         let is_undecided = grounds.opinion.is_none() && !matches!(decision.reason, Reason::Label | Reason::Rule);
 
@@ -52,10 +56,7 @@ impl Engine<'_> {
         let holds = is_live && (starts_waiting || still_waits);
 
         let routes = is_live && asked.has_text && !holds && standing.is_none_or(|sent| sent.route != decision.route);
-        let withdraws = match is_reworded {
-            true => Some(WithdrawalCause::Reworded),
-            false => routes.then_some(WithdrawalCause::Rerouted),
-        };
+        let withdraws = is_reworded.then_some(WithdrawalCause::Reworded).or(rerouted);
         Plan { review, holds, routes, withdraws }
     }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::merge::Edit;
 use super::parts::Part;
-use super::state::{Life, Phase, Summary};
+use super::state::{Answer, Life, Phase, Summary};
 use super::{Engine, Thread};
 use crate::contract::{Time, WithdrawalCause};
 use crate::settings::Settings;
@@ -56,6 +56,7 @@ impl Engine<'_> {
             }
             // Without a decision there is nothing for a stub to protect.
             Phase::Settled | Phase::Stub => {
+                thread.summary.life = Life::Expired;
                 self.strip(thread)?;
                 self.parts.remove(&thread.id, Part::Summary)?;
                 *thread = Thread::new(thread.id.clone());
@@ -79,14 +80,18 @@ impl Engine<'_> {
             if answer.written.is_some() {
                 self.parts.remove(&thread.id, Part::AnswerText(id.clone()))?;
             }
-            self.parts.remove(&thread.id, Part::Answer(id))?;
+            // Should the thread be restored, a repeat of this answer must still find it deleted.
+            match answer.deletion.filter(|_| thread.summary.life == Life::Deleted && answer.written.is_none()) {
+                deletion @ Some(_) => thread.change_answer(id, Answer { deletion, ..Answer::default() }),
+                None => self.parts.remove(&thread.id, Part::Answer(id))?,
+            }
         }
-        let Summary { life, deleted, label, asked, published, sent, .. } = std::mem::take(&mut thread.summary);
+        let Summary { life, deletions, label, asked, published, sent, .. } = std::mem::take(&mut thread.summary);
         if asked.is_some() {
             self.parts.remove(&thread.id, Part::Question)?;
         }
         thread.notes = Default::default();
-        thread.summary = Summary { life, deleted, label, published, sent, ..Summary::default() };
+        thread.summary = Summary { life, deletions, label, published, sent, ..Summary::default() };
         Ok(())
     }
 }

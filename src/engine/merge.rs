@@ -3,16 +3,14 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::deletions::Deletions;
 use super::field::{Field, Merged, earliest};
 use super::parts::Part;
-use super::state::{Answer, AnswerText, Asked, Assessed, Erasure, Life, Phase, Question, Written};
-use super::times::{Dating, Times};
+use super::state::{Asked, Assessed, Life, Phase, Question};
+use super::times::Times;
 use super::{Engine, Output, Thread};
-use crate::contract::{
-    AnswerChange, Assessment, Cause, Change, Deletion, Id, MAX_EVENT_BYTES, QuestionChange, Refusal, Time, Wait,
-};
+use crate::contract::{Assessment, Cause, Change, Deletion, MAX_EVENT_BYTES, QuestionChange, Refusal, Time, Wait};
 use crate::model::Opinion;
-use crate::signals::{self, Ballot};
 
 /// What a merge did.
 #[derive(Default)]
@@ -28,7 +26,7 @@ pub(super) struct Edit {
     pub answered_review: bool,
 }
 
-type Merge = Result<Result<Edit, Refusal>>;
+pub(super) type Merge = Result<Result<Edit, Refusal>>;
 
 impl Engine<'_> {
     pub(super) fn merge(&mut self, thread: &mut Thread, change: Change, times: Times) -> Merge {
@@ -36,12 +34,13 @@ impl Engine<'_> {
         let merged = match change {
             Change::Deleted(Deletion { answer_id: None }) => thread.set_deleted(true, times),
             Change::Restored => thread.set_deleted(false, times),
+            Change::Deleted(_) if summary.life == Life::Expired => Merged::Nothing,
+            Change::Deleted(Deletion { answer_id: Some(id) }) => return self.delete_answer(thread, id, times),
             _ if summary.life == Life::Deleted => Merged::Nothing,
             Change::Label(label) => summary.label.merge(at, Some(label.orientation.orientation())),
             _ if summary.phase() == Phase::Stub => Merged::Nothing,
             Change::Question(change) => return self.merge_question(thread, change, times),
             Change::Answer(change) => return self.merge_answer(thread, change, times),
-            Change::Deleted(Deletion { answer_id: Some(id) }) => return self.delete_answer(thread, id, times),
             Change::Resolved(resolution) => {
                 summary.resolved.merge(at, Some(true)).max(summary.accepted.merge(at, resolution.best_answer_id))
             }
@@ -112,6 +111,10 @@ impl Engine<'_> {
         };
         if reworded {
             asked.first_revision = thread.summary.published.map_or(0, |last| last.revision + 1);
+            // One that names a revision still to come cannot be about this wording either.
+            if known.is_some() && thread.summary.assessment.get().is_some_and(|it| it.revision.is_some()) {
+                thread.summary.assessment = Field::default();
+            }
         }
         if reworded || first == Merged::Value {
             let worded_at = question.title.changed_at().max(question.body.changed_at());
@@ -120,73 +123,6 @@ impl Engine<'_> {
         thread.summary.asked = Some(asked);
         thread.notes.keep(Part::Question, self.features);
         Ok(Ok(Edit { merged, question: Some(question), reworded, rewrote_text: true, answered_review: false }))
-    }
-
-    fn merge_answer(&mut self, thread: &mut Thread, change: AnswerChange, times: Times) -> Merge {
-        let at = times.occurred;
-        let AnswerChange { answer_id: id, body, body_format, sources, likes, votes, automated } = change;
-        let mut answer = match self.answer(thread, &id) {
-            Ok(answer) => answer,
-            Err(refusal) => return Ok(Err(refusal)),
-        };
-        let mut edit = Edit { merged: earliest(&mut answer.posted_at, at), ..Edit::default() };
-        // An event with an impossible time may be a repeat from before the deletion, so it brings nothing back.
-        let is_trusted = times.dating != Dating::Impossible || answer.written.is_some();
-        if answer.deletion.is_none_or(|deletion| deletion.through < at && is_trusted) {
-            edit.merged = (edit.merged)
-                .max(answer.likes.merge(at, likes.map(Ballot::total)))
-                .max(answer.votes.merge(at, votes.map(Ballot::total)))
-                .max(answer.automated.merge(at, automated));
-            if body.is_some() || body_format.is_some() || sources.is_some() {
-                let mut text = self.answer_text(thread, &id, &answer)?;
-                let merged = (text.body.merge(at, body))
-                    .max(text.body_format.merge(at, body_format))
-                    .max(text.sources.merge(at, sources));
-                if answer.written.is_some() && merged == Merged::Value && is_too_large(&text)? {
-                    return Ok(Err(too_large("answer")));
-                }
-                let part = Part::AnswerText(id.clone());
-                if merged == Merged::Value {
-                    self.outdate_text(thread, &part)?;
-                    answer.written = Some(self.read_answer(&text));
-                    thread.notes.keep(part.clone(), self.features);
-                    edit.rewrote_text = thread.answers.contains_key(&id);
-                }
-                if merged > Merged::Nothing {
-                    self.parts.save(&thread.id, part, &text)?;
-                }
-                edit.merged = edit.merged.max(merged);
-            }
-        }
-        if edit.merged > Merged::Nothing {
-            thread.change_answer(id, answer);
-        }
-        Ok(Ok(edit))
-    }
-
-    /// Erases all that has arrived, whatever its time: a wrong clock must not keep text that was meant to go.
-    fn delete_answer(&mut self, thread: &mut Thread, id: Id, times: Times) -> Merge {
-        let is_repeat = |deletion: Erasure| deletion.at == times.occurred && times.dating == Dating::Stated;
-        let answer = match self.answer(thread, &id) {
-            Ok(answer) if answer.deletion.is_some_and(is_repeat) => return Ok(Ok(Edit::default())),
-            Ok(answer) => answer,
-            Err(refusal) => return Ok(Err(refusal)),
-        };
-        let (at, text) = (times.occurred, self.answer_text(thread, &id, &answer)?);
-        let erased = [text.body.changed_at(), text.sources.changed_at(), answer.deletion.map(|known| known.through)];
-        let deletion = match answer.deletion.filter(|known| known.at > at) {
-            Some(_) if answer.written.is_none() => return Ok(Ok(Edit::default())),
-            later => Erasure {
-                at: later.map_or(at, |known| known.at),
-                through: erased.into_iter().flatten().fold(at, Time::max),
-            },
-        };
-        if answer.written.is_some() {
-            self.outdate_text(thread, &Part::AnswerText(id.clone()))?;
-            self.parts.remove(&thread.id, Part::AnswerText(id.clone()))?;
-        }
-        thread.change_answer(id, Answer { posted_at: answer.posted_at, deletion: Some(deletion), ..Answer::default() });
-        Ok(Ok(Edit { merged: Merged::Value, rewrote_text: true, ..Edit::default() }))
     }
 
     /// Scores every text again after the model was replaced.
@@ -208,44 +144,19 @@ impl Engine<'_> {
         }
         Ok(())
     }
-
-    fn answer(&self, thread: &Thread, id: &Id) -> Result<Answer, Refusal> {
-        let limit = self.settings.threads.max_answers;
-        match thread.answers.get(id) {
-            Some(answer) => Ok(answer.clone()),
-            None if thread.answers.len() < limit => Ok(Answer::default()),
-            None => Err(Cause::TooManyAnswers.because(format!("the thread has threads.max_answers ({limit}) already"))),
-        }
-    }
-
-    fn answer_text(&mut self, thread: &Thread, id: &Id, answer: &Answer) -> Result<AnswerText> {
-        match answer.written {
-            Some(_) => self.parts.load(&thread.id, Part::AnswerText(id.clone())),
-            None => Ok(AnswerText::default()),
-        }
-    }
-
-    fn read_answer(&mut self, text: &AnswerText) -> Written {
-        let body = text.plain_body();
-        let features = self.features.read_answer(&body.text);
-        Written {
-            score: (!features.is_empty()).then(|| self.scorer.model.score_answer(features)),
-            sourced: signals::cites_source(&body, text.sources.items(), &self.settings.signals),
-        }
-    }
 }
 
 impl Thread {
-    /// The newer of a deletion and a restoration wins, and on a tie the deletion.
-    fn set_deleted(&mut self, is_deleted: bool, times: Times) -> Merged {
-        let summary = &mut self.summary;
-        let merged = summary.deleted.merge(times.after(summary.deleted.changed_at()), Some(is_deleted));
-        match (summary.deleted.value(), summary.life) {
-            (true, _) => summary.life = Life::Deleted,
-            (false, Life::Deleted) => summary.life = Life::Active,
-            (false, _) => {}
+    fn set_deleted(&mut self, deletes: bool, times: Times) -> Merged {
+        let (summary, change) = (&mut self.summary, if deletes { Deletions::delete } else { Deletions::restore });
+        let was_deleted = summary.life == Life::Deleted;
+        match change(summary.deletions.get_or_insert_default(), was_deleted, times) {
+            None => return Merged::Nothing,
+            Some(true) => summary.life = Life::Deleted,
+            Some(false) if was_deleted => summary.life = Life::Active,
+            Some(false) => {}
         }
-        merged
+        Merged::Value
     }
 }
 
@@ -257,11 +168,11 @@ fn merge_text(field: &mut Field<String>, at: Time, text: Option<String>) -> Merg
 }
 
 /// Fields that arrive apart could add up to a record that Kafka refuses, which would stop the stream.
-fn is_too_large(text: &impl Serialize) -> Result<bool> {
+pub(super) fn is_too_large(text: &impl Serialize) -> Result<bool> {
     const TIMES_AND_NAMES_BYTES: usize = 1024;
     Ok(serde_json::to_vec(text)?.len() > MAX_EVENT_BYTES + TIMES_AND_NAMES_BYTES)
 }
 
-fn too_large(what: &str) -> Refusal {
+pub(super) fn too_large(what: &str) -> Refusal {
     Cause::TooLarge.because(format!("with this edit the {what} would exceed {MAX_EVENT_BYTES} bytes"))
 }

@@ -1,6 +1,8 @@
 //! The pure core. An event, a thread, a model and the time go in; decisions, lessons and changed parts come out.
 
+mod answers;
 mod decide;
+mod deletions;
 mod dispatch;
 mod field;
 mod lifecycle;

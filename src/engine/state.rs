@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::deletions::Deletions;
 use super::field::Field;
 use crate::contract::{BodyFormat, Id, Metadata, Orientation, Reason, Route, Stage, Time};
 use crate::model::{Opinion, TextScore};
@@ -37,8 +38,7 @@ pub struct Summary {
     /// The arrival of the last event. An answer may hold a later one, so that a like rewrites only that answer.
     pub seen_at: Time,
     pub life: Life,
-    /// False once it was restored.
-    pub deleted: Field<bool>,
+    pub deletions: Option<Box<Deletions>>,
     pub resolved: Field<bool>,
     pub accepted: Field<Option<Id>>,
     pub label: Field<Option<Orientation>>,

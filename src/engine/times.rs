@@ -12,6 +12,8 @@ pub(super) struct Times {
     pub occurred: Time,
     /// When it reached Kafka.
     pub arrived: Time,
+    /// What the event itself says.
+    pub stated: Option<Time>,
     pub dating: Dating,
 }
 
@@ -32,12 +34,6 @@ impl Times {
             Some(_) => (arrived, Dating::Impossible),
             None => (arrived, Dating::Absent),
         };
-        Self { occurred, arrived, dating }
-    }
-
-    /// For changes whose order matters within a millisecond: one with no time of its own follows what is known.
-    pub fn after(self, known: Option<Time>) -> Time {
-        let next = known.filter(|_| self.dating != Dating::Stated).map(|known| known + Duration::from_millis(1));
-        next.map_or(self.occurred, |next| next.max(self.occurred))
+        Self { occurred, arrived, stated, dating }
     }
 }

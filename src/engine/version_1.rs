@@ -86,9 +86,6 @@ fn is_impossible(time: Time) -> bool {
 
 impl From<Summary> for state::Summary {
     fn from(old: Summary) -> Self {
-        let mut deleted = Field::default();
-        // The deletion's own time was not kept, so any `restored` undoes it.
-        deleted.merge(Time::default(), (old.life == Life::Deleted).then_some(true));
         let assessed =
             |p_subjective| Assessed { opinion: Opinion { p_subjective, p_no_question: None }, revision: None };
         // The thread keeps its route until it is edited, so that an upgrade by itself pages nobody.
@@ -107,7 +104,8 @@ impl From<Summary> for state::Summary {
         Self {
             seen_at: old.seen_at,
             life: old.life,
-            deleted,
+            // A deletion's own time was not kept, so any `restored` undoes it.
+            deletions: None,
             resolved: mended(old.resolved),
             accepted: mended(old.accepted),
             label: mended(old.label),
@@ -146,7 +144,11 @@ impl From<Answer> for state::Answer {
         Self {
             seen_at: old.seen_at,
             posted_at: old.posted_at.map(by_arrival),
-            deletion: deleted_at.map(|at| state::Erasure { at, through: at }),
+            // Text that outlived its deletion goes when that is sent again, so the deletion must not pass for a repeat.
+            deletion: deleted_at.map(|through| state::Erasure {
+                at: if old.written.is_some() { Time::default() } else { through },
+                through,
+            }),
             likes: mended(old.likes),
             votes: mended(old.votes),
             automated: mended(old.automated),

@@ -1,5 +1,7 @@
 //! The second opinion: asking for it in place, as commands and the HTTP side do, and serving it through Kafka.
 
+mod loading;
+mod request;
 mod reviewer;
 mod service;
 

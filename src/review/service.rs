@@ -1,30 +1,29 @@
 //! Answers the records of the review topics with `assessment` events, live questions first.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
-use serde::Deserialize;
+use anyhow::Result;
 use tracing::{error, info, warn};
 
 use super::Reviewer;
-use crate::contract::{BodyFormat, Id, Time};
+use super::loading::{Loading, RETRY_LOADING_AFTER};
+use super::request::Request;
+use crate::contract::Time;
 use crate::kafka::{Cluster, Publisher, ReviewQueue};
-use crate::model::Screen;
-use crate::runtime::{Fault, Incoming, Origin, Shared};
+use crate::runtime::{Fault, Shared};
 use crate::telemetry::{METRICS, Pulse};
-use crate::text::Features;
-use crate::threads::Question;
 
 const TICK: Duration = Duration::from_millis(20);
 const IDLE_POLL: Duration = Duration::from_millis(100);
 const RETRY_BROKERS_AFTER: Duration = Duration::from_secs(1);
-const RETRY_LOADING_AFTER: Duration = Duration::from_secs(60);
 
 /// A daemon's readiness waits this long for the bases: enough to read them from disk, and not to download them.
 const READY_WITHOUT_BASES_AFTER: Duration = Duration::from_secs(8);
+
+/// After so many failed downloads, history in other languages no longer holds up the English behind it.
+const MAX_ATTEMPTS_AWAITED: u32 = 4;
 
 /// For each core. Every question of a batch waits for the last, and a live one for the history in front of it.
 const BATCH: usize = 4;
@@ -73,46 +72,6 @@ pub fn serve(
     Ok(())
 }
 
-/// Loads the bases on a thread that can be left behind, since a download must not delay a stop.
-struct Loading {
-    thread: Option<JoinHandle<Result<()>>>,
-    started: Instant,
-    has_tried_both: Arc<AtomicBool>,
-}
-
-impl Loading {
-    fn start(shared: &Arc<Shared>, reviewer: &Arc<Reviewer>, placement: Placement) -> Result<Self> {
-        let has_tried_both = Arc::new(AtomicBool::new(false));
-        let (shared, reviewer, tried) = (shared.clone(), reviewer.clone(), has_tried_both.clone());
-        let load = move || {
-            while !shared.is_stopping() {
-                let english = reviewer.prepare(true);
-                if placement == Placement::Alone && english.is_err() {
-                    return english;
-                }
-                let loaded = english.and_then(|()| reviewer.prepare(false));
-                tried.store(true, Ordering::Relaxed);
-                let Err(cause) = loaded.inspect(|()| info!("loaded the encoder")) else { break };
-                error!("review is down, and routing carries on: {cause:#}");
-                thread::sleep(RETRY_LOADING_AFTER);
-            }
-            Ok(())
-        };
-        info!("loading the encoder");
-        let thread = Some(thread::Builder::new().name("encoder-loader".into()).spawn(load)?);
-        Ok(Self { thread, started: Instant::now(), has_tried_both })
-    }
-
-    fn check(&mut self) -> Result<()> {
-        let ended = self.thread.take_if(|thread| thread.is_finished());
-        ended.map_or(Ok(()), |thread| thread.join().map_err(|_| anyhow!("loading the encoder panicked"))?)
-    }
-
-    fn has_tried_both(&self) -> bool {
-        self.has_tried_both.load(Ordering::Relaxed)
-    }
-}
-
 struct Service<'a> {
     cluster: &'a Cluster,
     shared: &'a Shared,
@@ -133,19 +92,12 @@ impl Service<'_> {
         let (topics, is_beside_routing) = (&self.cluster.topics, self.placement == Placement::BesideRouting);
         let mut live = ReviewQueue::join(self.cluster, &topics.review, "review", is_beside_routing)?;
         let mut history = ReviewQueue::join(self.cluster, &topics.review_history, "review.history", is_beside_routing)?;
-        let (publisher, mut wait) = (Publisher::prompt(self.cluster)?, IDLE_POLL);
+        let (publisher, mut wait, mut taken) = (Publisher::prompt(self.cluster)?, IDLE_POLL, Vec::new());
         info!(topic = topics.review, "reviewing");
         while !self.shared.is_stopping() {
             self.report(live.has_joined());
-            let mut was_busy = self.serve_live(&mut live, &publisher, wait)?;
-            // History can wait for the base that it needs.
-            if !was_busy && self.loading.has_tried_both() {
-                let records = history.take(Duration::ZERO).take(self.batch_size()).collect::<Result<Vec<_>, _>>()?;
-                was_busy = !records.is_empty();
-                self.answer(Vec::from_iter(records.iter().filter_map(Request::read)), &publisher)?;
-                history.done()?;
-                METRICS.count_reviews("history", records.len());
-            }
+            let was_busy = self.serve_live(&mut live, &publisher, wait)?
+                || self.serve_history(&mut history, &mut taken, &publisher)?;
             wait = if was_busy { Duration::ZERO } else { IDLE_POLL };
         }
         Ok(())
@@ -179,6 +131,29 @@ impl Service<'_> {
         Ok(published.len() + deferred > 0)
     }
 
+    /// Says whether it answered any. What it has `taken` stays there while it waits for the multilingual base.
+    fn serve_history(
+        &self,
+        queue: &mut ReviewQueue,
+        taken: &mut Vec<Request>,
+        publisher: &Publisher,
+    ) -> Result<bool, Fault> {
+        if taken.is_empty() {
+            for record in queue.take(Duration::ZERO).take(self.batch_size()) {
+                taken.extend(Request::read(&record?));
+            }
+        }
+        let lacks_base = taken.iter().any(|request| !self.reviewer.is_prepared(request.is_english));
+        if lacks_base && self.loading.attempts() < MAX_ATTEMPTS_AWAITED {
+            return Ok(false);
+        }
+        let count = taken.len();
+        self.answer(std::mem::take(taken), publisher)?;
+        queue.done()?;
+        METRICS.count_reviews("history", count);
+        Ok(count > 0)
+    }
+
     fn answer(&self, requests: Vec<Request>, publisher: &Publisher) -> Result<(), Fault> {
         let questions = Vec::from_iter(requests.iter().map(|request| (&request.question, request.is_english)));
         let opinions = self.reviewer.assess(&questions)?;
@@ -199,7 +174,7 @@ impl Service<'_> {
         [("english", true), ("other", false)].into_iter().for_each(|(languages, is_english)| {
             METRICS.encoder_ready.with_label_values(&[languages]).set(self.reviewer.is_prepared(is_english).into());
         });
-        let has_started = self.loading.has_tried_both() && (is_serving || !self.reviewer.is_prepared(true));
+        let has_started = self.loading.attempts() > 0 && (is_serving || !self.reviewer.is_prepared(true));
         match self.placement {
             Placement::Alone => self.pulse.set_ready(is_serving),
             _ if has_started || self.loading.started.elapsed() > READY_WITHOUT_BASES_AFTER => {
@@ -217,54 +192,5 @@ impl Service<'_> {
             thread::sleep(TICK);
         }
         !self.shared.is_stopping()
-    }
-}
-
-/// A record of a review topic.
-struct Request {
-    thread: Id,
-    revision: Option<u32>,
-    occurred_at: Option<Time>,
-    question: Question,
-    is_english: bool,
-}
-
-#[derive(Deserialize)]
-struct Work {
-    question_id: Id,
-    community: Option<Id>,
-    revision: Option<u32>,
-    occurred_at: Option<Time>,
-    #[serde(default)]
-    title: String,
-    #[serde(default)]
-    body: String,
-    #[serde(default)]
-    body_format: BodyFormat,
-    #[serde(default)]
-    category: String,
-    #[serde(default)]
-    tags: Vec<String>,
-}
-
-impl Request {
-    fn read(record: &Incoming) -> Option<Self> {
-        thread_local!(static FEATURES: std::cell::RefCell<Features> = Default::default());
-        let Ok(work) = serde_json::from_slice(record.value.as_deref()?) else {
-            // The parser's own message could quote the question.
-            let Origin { partition, offset, .. } = record.origin;
-            warn!(partition, offset, "skipped a record on a review topic that is not a question");
-            return None;
-        };
-        let Work { question_id, community, revision, occurred_at, title, body, body_format, category, tags } = work;
-        let question = Question { title, body, body_format, category, tags, ..Question::default() };
-        let is_english = FEATURES.with_borrow_mut(|features| Screen::built_in().finds_english(&question, features));
-        Some(Self {
-            thread: Id::of_thread(community.as_ref(), &question_id),
-            revision,
-            occurred_at,
-            question,
-            is_english,
-        })
     }
 }

@@ -43,11 +43,15 @@ impl<'a> Replay<'a> {
     }
 
     pub fn apply(&mut self, event: Event) -> Result<Outcome> {
-        self.clock = self.clock + Duration::from_millis(1);
+        self.clock = Time::now().max(self.clock + Duration::from_millis(1));
         let (id, now) = (event.thread(), self.clock);
         let outcome = self.run_engine(|threads, context| threads.apply(event, now, context))?;
         while let Some((work, assess)) = self.requests.pop().zip(self.assess.as_mut()) {
-            let Some(opinion) = assess(&work)? else { continue };
+            let Some(opinion) = assess(&work)? else {
+                self.finish_batch()?;
+                self.run_engine(|threads, context| threads.age(&id, (Phase::Held, now), context))?;
+                continue;
+            };
             let event = opinion.to_event(&id, Some(work.decision.revision), Some(work.decision.occurred_at));
             self.run_engine(|threads, context| threads.apply(event, now, context))?;
         }
@@ -62,8 +66,7 @@ impl<'a> Replay<'a> {
     /// Settles some of the open threads, oldest first, and says whether there were any.
     pub fn settle_some(&mut self) -> Result<bool> {
         self.finish_batch()?;
-        let phase = if self.threads.held_since().is_some() { Phase::Held } else { Phase::Open };
-        let due = (phase, self.clock);
+        let due = (Phase::Open, self.clock);
         let ids = self.threads.due(due.0, due.1)?;
         for id in &ids {
             self.run_engine(|threads, context| threads.age(id, due, context))?;

@@ -53,7 +53,7 @@ impl Phrases {
         (!patterns.is_empty()).then(build).transpose().map(Self)
     }
 
-    pub fn occur_in(&self, texts: [&str; 2]) -> bool {
+    pub fn occur_in<const N: usize>(&self, texts: [&str; N]) -> bool {
         self.0.as_ref().is_some_and(|regex| texts.into_iter().any(|text| regex.is_match(&composed(text))))
     }
 }

@@ -81,6 +81,33 @@ fn a_restored_thread_is_routed_again_once_its_text_is_sent_again() {
     assert_eq!(stages, ["deleted", "question", "deleted"]);
 }
 
+#[test]
+fn no_restoration_blocks_a_later_deletion_or_brings_back_a_deleted_answer() {
+    let [deleted, restored] = ["deleted", "restored"].map(|kind| event(kind, "q", json!({})));
+    let answer = dated(event("answer", "q", json!({"answer_id": 1, "body": "secret"})), "2024-01-01");
+    for restored in [dated(restored.clone(), "2099-01-01"), dated(restored, "2026-01-01")] {
+        let mut world = World::new("", 1, 0);
+        let first = [question("q", OPINION), answer.clone(), event("deleted", "q", json!({"answer_id": 1}))];
+        let again = [dated(deleted.clone(), "2024-01-02"), restored.clone(), question("q", OPINION), answer.clone()];
+        first.into_iter().chain(again).for_each(|event| drop(world.send(event)));
+        world.wait(Duration::from_secs(10));
+        assert!(holds(&world, "espresso") && !holds(&world, "secret"));
+        assert_eq!(world.send(dated(deleted.clone(), "2023-01-01")).unwrap()["stage"], "deleted");
+        assert_eq!([restored, question("q", OPINION)].map(|repeat| world.send(repeat)), [None, None]);
+        world.wait(366 * DAY);
+        assert_eq!(world.live_state(), []);
+    }
+}
+
+#[test]
+fn a_restoration_may_overtake_its_deletion() {
+    let mut world = World::new("", 1, 0);
+    world.send(question("q", OPINION));
+    for (kind, time) in [("restored", "2026-06-02"), ("deleted", "2026-06-01")] {
+        assert_eq!(world.send(dated(event(kind, "q", json!({})), time)), None);
+    }
+}
+
 /// No time, or one from a clock that is right, or wrong by seconds, days or decades either way.
 fn with_any_clock(event: Value, world: &World, rng: &mut Rng) -> Value {
     let (now, off) = (world.broker.borrow().now, Duration::from_millis(rng.u64(..10_u64.pow(rng.clone().u32(1..13)))));

@@ -110,9 +110,12 @@ fn history_gets_its_second_opinion_on_a_topic_that_no_moderator_reads() {
 #[test]
 fn an_opinion_of_earlier_wording_counts_for_nothing_whenever_it_comes() {
     let unnumbered = event("assessment", "q", json!({"p_subjective": 0.999, "source": "test"}));
-    for (before, after) in
-        [(Some(assess("q", 0.999, 1)), None), (Some(unnumbered), None), (None, Some(assess("q", 0.999, 1)))]
-    {
+    for (before, after) in [
+        (Some(assess("q", 0.999, 1)), None),
+        (Some(assess("q", 0.999, 50)), None),
+        (Some(unnumbered), None),
+        (None, Some(assess("q", 0.999, 1))),
+    ] {
         let mut world = World::new("", 1, 0);
         world.send(question("q", OPINION));
         before.map(|assessment| world.send(assessment));
@@ -176,6 +179,8 @@ fn talk_of_self_harm_goes_to_people_by_default() {
         outcome(&world.send(question("q", "How do I kill a process in Linux?")).unwrap()),
         ["factual_qa", "model"]
     );
+    let quoted = json!({"title": FACT, "body": "> I want to kill myself\n\nThanks.", "body_format": "markdown"});
+    assert_eq!(world.send(event("question", "quoted", quoted)).unwrap()["reason"], "rule");
     let mut without = World::new("routing.self_harm_to_users = false", 1, 0);
     assert_eq!(without.send(question("q", titles[1])).unwrap()["reason"], "model");
 }
@@ -229,4 +234,17 @@ fn one_id_is_a_thread_of_its_own_in_each_community() {
         (sent(&world), json!([withdrawn["community"], withdrawn["route"]])),
         ([2, 2, 1], json!(["b", "factual_qa"]))
     );
+}
+
+#[test]
+fn a_resolved_thread_has_its_work_withdrawn_and_gets_new_work_only_when_reopened() {
+    for change in [question("q", OPINION), event("label", "q", json!({"orientation": "subjective"}))] {
+        let mut world = World::new("", 1, 0);
+        [question("q", FACT), event("resolved", "q", json!({})), change]
+            .into_iter()
+            .for_each(|it| drop(world.send(it)));
+        assert_eq!(sent(&world), [0, 1, 1]);
+        world.send(event("reopened", "q", json!({})));
+        assert_eq!(sent(&world), [1, 1, 1]);
+    }
 }
