@@ -60,8 +60,18 @@ fn files(bytes: &[u8]) {
     }
     Labels::default().read(&file, &bad_lines).ok();
     Lexicon::open(Some(&file)).ok();
-    if let Ok(events) = archive::events(folder.path(), &archive::Options::default(), &bad_lines) {
-        assert!(events.is_sorted_by_key(|event| event.occurred_at));
+    std::fs::write(file.with_extension("json"), bytes).expect("a writable file");
+    let options = archive::Options::default();
+    for timeline in [folder.path(), &file.with_extension("json")].map(|path| archive::read(path, &options, &bad_lines))
+    {
+        let mut times = Vec::new();
+        let note = |_: &str, json: &[u8]| {
+            let event: serde_json::Value = serde_json::from_slice(json)?;
+            times.push(serde_json::from_value::<askroute::contract::Time>(event["occurred_at"].clone())?);
+            Ok(())
+        };
+        timeline.and_then(|timeline| timeline.replay(note)).ok();
+        assert!(times.is_sorted());
     }
 }
 

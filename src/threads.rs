@@ -13,6 +13,8 @@ use crate::text::Plain;
 pub struct Thread<Answers: Default = Vec<Answer>> {
     /// In a file, the line number stands in for a missing id.
     pub id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub community: Option<Id>,
     pub title: String,
     pub body: String,
     /// Applies to the answers too.

@@ -46,6 +46,8 @@ pub struct Args {
 #[derive(Serialize)]
 struct Line<'a> {
     id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    community: Option<Id>,
     orientation: Orientation,
     p_subjective: f64,
     route: Route,
@@ -101,6 +103,7 @@ impl Args {
             let (ruling, explanation) = (grounds.judge(model, settings), explain(&thread, grounds));
             let line = Line {
                 id: thread.id,
+                community: thread.community,
                 orientation: Orientation::of(ruling.p_subjective),
                 p_subjective: ruling.p_subjective,
                 route: ruling.route(settings.routing.threshold),
@@ -150,6 +153,7 @@ impl Args {
                 let p_subjective = baseline.p_subjective(&thread, &mut scratch);
                 let line = Line {
                     id: thread.id,
+                    community: thread.community,
                     orientation: Orientation::of(p_subjective),
                     p_subjective,
                     route: Route::at(p_subjective, settings.routing.threshold),

@@ -15,6 +15,7 @@ mod review;
 mod run;
 mod schema;
 mod train;
+mod webhooks;
 
 use std::io::{self, BufWriter, StdoutLock};
 use std::path::PathBuf;
@@ -53,6 +54,7 @@ struct Cli {
 enum Command {
     Run(run::Args),
     Demo(demo::Args),
+    Webhooks(webhooks::Args),
     Import(import::Args),
     Process(process::Args),
     Classify(classify::Args),
@@ -108,6 +110,7 @@ pub fn main() -> ExitCode {
         Command::Model(args) => args.run(&context),
         Command::DeadLetters(args) => args.run(&context),
         Command::Classify(args) => args.run(&context),
+        Command::Webhooks(args) => args.run(&context),
         Command::Import(args) => args.run(&context),
         Command::Train(args) => args.run(&context),
         Command::Check(args) => args.run(&context),
@@ -132,6 +135,9 @@ impl Cli {
 
     fn context(&self) -> Result<Context> {
         let settings = self.settings()?;
+        if matches!(self.command, Command::Webhooks(_)) {
+            settings.webhooks.check()?;
+        }
         if !matches!(self.command, Command::Demo(_)) {
             crate::telemetry::start_logs(&settings.log)?;
         }

@@ -43,6 +43,8 @@ struct Parameters {
 #[derive(Serialize)]
 struct Reply {
     id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    community: Option<Id>,
     orientation: Orientation,
     p_subjective: f64,
     route: Route,
@@ -166,6 +168,7 @@ fn judge(
     Ok(Reply {
         explanation: parameters.explain.then(|| grounds.explain(&thread, scorer.model, settings, Explanation::WORDS)),
         id: thread.id,
+        community: thread.community,
         orientation: Orientation::of(p_subjective),
         p_subjective,
         route: ruling.route(settings.routing.threshold),

@@ -1,6 +1,9 @@
 //! The daemon's HTTP side. It changes no state.
 
 mod classify;
+mod webhooks;
+
+pub use webhooks::Webhooks;
 
 use std::sync::Arc;
 

@@ -81,6 +81,7 @@ pub(super) fn read_thread<A: Answers>(
         undated_question(&mut fields)?;
     let thread = Thread {
         id: fields.take::<Option<_>>("id")?.flatten(),
+        community: fields.take::<Option<_>>("community")?.flatten(),
         title: title.unwrap_or_default(),
         body: body.unwrap_or_default(),
         body_format: body_format.unwrap_or_default(),

@@ -52,7 +52,10 @@ pub fn read_threads(paths: &[PathBuf], bad_lines: &BadLines) -> Result<Vec<Threa
 impl ThreadsFile {
     /// For a command that learns from labels.
     pub fn open(path: &Path, bad_lines: &BadLines) -> Result<Self> {
-        let input = Input::open(path, bad_lines)?;
+        Self::read(Input::open(path, bad_lines)?)
+    }
+
+    pub(super) fn read(input: Input) -> Result<Self> {
         let needs = Needs { labels: true, history: false };
         Ok(Self { reporter: input.reporter.clone(), source: Source::open(input)?, has_rows: false, needs })
     }

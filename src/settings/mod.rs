@@ -3,9 +3,11 @@
 mod load;
 mod rules;
 mod sections;
+mod webhooks;
 
 pub use rules::{Phrases, Rule};
 pub use sections::*;
+pub use webhooks::{DiscourseSettings, GithubSettings, Secret, WebhookSettings};
 
 use std::time::Duration;
 
@@ -24,6 +26,7 @@ pub struct Settings {
     pub encoder: EncoderSettings,
     pub daemon: DaemonSettings,
     pub http: HttpSettings,
+    pub webhooks: WebhookSettings,
     pub log: LogSettings,
 }
 

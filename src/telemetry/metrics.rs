@@ -37,6 +37,7 @@ pub struct Metrics {
     pub shards: IntGauge,
     pub model_version: IntGauge,
     pub snapshots: IntCounter,
+    pub webhooks: IntCounterVec,
     pub broker_up: IntGauge,
     pub ready: IntGauge,
 }
@@ -132,6 +133,7 @@ impl Metrics {
                 "askroute_snapshots_total",
                 "Snapshots written and read back by this instance."
             )?,
+            webhooks: register_int_counter_vec!("askroute_webhooks_total", "Deliveries.", &["platform", "outcome"])?,
             broker_up: register_int_gauge!("askroute_broker_up", "Whether the last request for offsets was answered.")?,
             ready: register_int_gauge!("askroute_ready", "Whether /readyz succeeds.")?,
         };
@@ -144,6 +146,7 @@ impl Metrics {
         let pairs = [
             (&self.events, Change::VARIANTS, EventOutcome::VARIANTS),
             (&self.decisions, Stage::VARIANTS, Route::VARIANTS),
+            (&self.webhooks, &["discourse", "github"], &["published", "ignored", "unsigned", "refused", "unavailable"]),
         ];
         for (counter, firsts, seconds) in pairs {
             for (first, second) in firsts.iter().flat_map(|first| seconds.iter().map(move |second| (first, second))) {

@@ -20,3 +20,4 @@ mod support;
 #[path = "../traffic/mod.rs"]
 mod traffic;
 mod upgrade;
+mod webhooks;

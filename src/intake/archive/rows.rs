@@ -81,7 +81,7 @@ pub fn for_each(path: &Path, bad_lines: &BadLines, mut visit: impl FnMut(&Row) -
             in_comment = memchr::memmem::find(&piece, b"-->").is_none();
         } else if piece.starts_with(b"<row") && !piece.get(4).is_some_and(u8::is_ascii_alphanumeric) {
             closed = false;
-            parse(&piece, line, &mut visit).unwrap_or_else(|error| reporter.refuse(line, format_args!("{error:#}")));
+            super::report(parse(&piece, line, &mut visit), &reporter, line)?;
         } else {
             closed = piece.starts_with(b"</") || piece.trim_ascii_end().ends_with(b"/>");
         }

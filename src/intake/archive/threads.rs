@@ -1,40 +1,33 @@
 //! A threads file, with the times that it lacks supplied.
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::{Options, PastAnswer, PastThread, text};
+use super::{PastAnswer, PastThread, Timeline, report, text};
 use crate::contract::{AnswerChange, Id, QuestionChange, Time};
-use crate::intake::{BadLines, Needs, ThreadsFile};
+use crate::intake::{Input, Needs, ThreadsFile};
 use crate::threads::Thread;
 
 /// The start of 2000. A thread with no times is dated from here, so that it counts as old and pages nobody.
 const LONG_AGO_MILLIS: i64 = 946_684_800_000;
 
-pub fn read(path: &Path, options: &Options, bad_lines: &BadLines) -> Result<Vec<PastThread>> {
-    let file = ThreadsFile::open(path, bad_lines)?.needing(Needs { labels: options.with_labels, history: true });
-    let reporter = file.reporter.clone();
-    let (mut threads, mut ids) = (Vec::new(), HashSet::new());
+pub fn read(input: Input, timeline: &Timeline) -> Result<()> {
+    let file = ThreadsFile::read(input)?.needing(Needs { labels: timeline.options.with_labels, history: true });
+    let (reporter, mut undated) = (file.reporter.clone(), Time::from_millis(LONG_AGO_MILLIS));
     for row in file {
         let row = row?;
         let line = row.line;
         let Some(thread) = row.parse(&reporter) else { continue };
-        let undated = Time::from_millis(LONG_AGO_MILLIS) + Duration::from_secs(threads.len() as u64);
-        match past(thread, line, undated, options) {
-            Ok(thread) if ids.insert(thread.id.clone()) => threads.push(thread),
-            Ok(thread) => {
-                reporter.refuse(line, format_args!("an earlier thread has the id {:?} too", thread.id.as_str()))
-            }
-            Err(error) => reporter.refuse(line, format_args!("{error:#}")),
-        }
+        let added = past(thread, line, undated).and_then(|thread| timeline.add_thread(thread));
+        undated = undated + Duration::from_secs(added.is_ok().into());
+        report(added, &reporter, line)?;
     }
-    Ok(threads)
+    Ok(())
 }
 
-fn past(thread: Thread, line: u64, undated: Time, options: &Options) -> Result<PastThread> {
+fn past(thread: Thread, line: u64, undated: Time) -> Result<PastThread> {
     let first_answer = thread.answers.iter().filter_map(|answer| answer.created_at).min();
     let asked_at = thread.created_at.or(first_answer).unwrap_or(undated);
     let (mut answers, mut ids, mut accepted) = (Vec::new(), HashSet::new(), None);
@@ -42,23 +35,18 @@ fn past(thread: Thread, line: u64, undated: Time, options: &Options) -> Result<P
         let id = answer.id.map_or_else(|| Id::new(format!("answer-{}", answers.len() + 1)), Ok)?;
         ensure!(ids.insert(id.clone()), "two answers have the id {:?}", id.as_str());
         accepted = accepted.or_else(|| answer.accepted.then(|| id.clone()));
-        answers.push(PastAnswer {
-            posted_at: answer.created_at.unwrap_or(asked_at),
-            deleted_at: None,
-            post: AnswerChange {
-                body: text(answer.body)?,
-                body_format: Some(thread.body_format),
-                sources: Some(answer.sources).filter(|sources| !sources.is_empty()),
-                automated: answer.automated.then_some(true),
-                ..AnswerChange::new(id)
-            },
-            score: answer.score,
-            likes: Vec::new(),
-            votes: answer.votes,
-        });
+        let post = AnswerChange {
+            body: text(answer.body)?,
+            body_format: Some(thread.body_format),
+            sources: Some(answer.sources).filter(|sources| !sources.is_empty()),
+            automated: answer.automated.then_some(true),
+            ..AnswerChange::new(id)
+        };
+        answers.push(PastAnswer::new(answer.created_at.unwrap_or(asked_at), post, answer.score, answer.votes));
     }
     Ok(PastThread {
-        id: options.question_id(&thread.id.unwrap_or(line.into()))?,
+        id: thread.id.unwrap_or(line.into()),
+        community: thread.community,
         asked_at,
         deleted_at: None,
         question: QuestionChange {

@@ -1,157 +1,115 @@
-//! Every step of every thread, in one order.
+//! Every event of every thread, in time order.
+//!
+//! They wait in a temporary SQLite file, which also sorts them, so memory does not grow with the history.
 
-use std::mem::{replace, take};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use rusqlite::{Connection, params};
 
-use super::{PastAnswer, PastThread};
-use crate::contract::{
-    AnswerChange, Change, Deletion, Event, Judgement, Labelling, Orientation, QuestionChange, Resolution, Time,
-};
+use super::steps::TICK;
+use super::{Options, PastThread};
+use crate::contract::{Event, Id, MAX_EVENT_BYTES, Time};
 
-const TICK: Duration = Duration::from_millis(1);
+pub const NO_ROOM: &str = "cannot use a temporary file: does TMPDIR have room?";
 
-/// Steps are small and point into the threads, so each text is held once, and freed when its event goes out.
-pub struct Timeline {
-    threads: Vec<PastThread>,
-    steps: Vec<(Time, usize, Step)>,
+pub struct Timeline<'a> {
+    pub(super) options: &'a Options,
+    /// Readers may keep tables of their own in it.
+    pub(super) file: Connection,
 }
 
-/// An answer is named by its place in the thread.
-#[derive(Clone, Copy)]
-enum Step {
-    Ask,
-    Answer(usize),
-    Likes(usize, i64),
-    Votes(usize),
-    DeleteAnswer(usize),
-    Label(Orientation),
-    Resolve,
-    Delete,
-}
-
-impl Timeline {
-    pub fn new(mut threads: Vec<PastThread>) -> Self {
-        let mut steps = Vec::new();
-        for (index, thread) in threads.iter_mut().enumerate() {
-            steps.extend(thread.steps().into_iter().map(|(at, step)| (at, index, step)));
-        }
-        steps.sort_by_key(|(at, ..)| *at);
-        Self { threads, steps }
+impl<'a> Timeline<'a> {
+    pub(super) fn new(options: &'a Options) -> Result<Self> {
+        // An empty path gives a file that has no name, and so goes with the process however that ends.
+        let file = Connection::open("")?;
+        file.execute_batch(
+            "PRAGMA journal_mode = OFF; PRAGMA temp_store = FILE; PRAGMA cache_size = -8192; BEGIN;
+             CREATE TABLE threads (key BLOB PRIMARY KEY) WITHOUT ROWID;
+             CREATE TABLE events (at INTEGER, question_id TEXT, json BLOB)",
+        )
+        .context(NO_ROOM)?;
+        Ok(Self { options, file })
     }
 
-    /// Puts the steps one tick apart, ending now. Shifting them all alike would leave the first ones years old.
-    pub fn move_to_present(&mut self, max_age: Duration) -> Result<()> {
-        let span = Duration::from_millis(self.steps.len() as u64);
-        ensure!(span <= max_age / 2, "these events need a routing.max_age of {:?} or more to pass as live", span * 2);
-        let mut next = Time::now() - span;
-        for (at, ..) in &mut self.steps {
-            (*at, next) = (next, next + TICK);
+    /// Takes all of a thread, or none of it.
+    pub(super) fn add_thread(&self, thread: PastThread) -> Result<()> {
+        let (community, id) = self.rename(thread.community.clone(), &thread.id)?;
+        let events = self.encode(thread.into_events())?;
+        let key = Id::of_thread(community.as_ref(), &id);
+        let added =
+            self.file.prepare_cached("INSERT OR IGNORE INTO threads VALUES (?)")?.execute([key.as_str().as_bytes()])?;
+        ensure!(added == 1, "an earlier thread has the id {:?} too", id.as_str());
+        self.insert(events)
+    }
+
+    /// Events that are dated already.
+    pub(super) fn add_events(&self, events: Vec<Event>) -> Result<()> {
+        self.insert(self.encode(events)?)
+    }
+
+    fn rename(&self, community: Option<Id>, id: &Id) -> Result<(Option<Id>, Id)> {
+        let id = Id::new(format!("{}{id}", self.options.id_prefix)).context("with its prefix, the id is too long")?;
+        Ok((self.options.community.clone().or(community), id))
+    }
+
+    fn encode(&self, events: Vec<Event>) -> Result<Vec<(Option<Time>, Id, Vec<u8>)>> {
+        let encode = |event: Event| {
+            let (community, question_id) = self.rename(event.community, &event.question_id)?;
+            let event = Event { community, question_id, ..event };
+            let json = serde_json::to_vec(&event)?;
+            ensure!(
+                json.len() <= MAX_EVENT_BYTES,
+                "a post of {} bytes, and the limit is {MAX_EVENT_BYTES}",
+                json.len()
+            );
+            Ok((event.occurred_at, event.question_id, json))
+        };
+        events.into_iter().map(encode).collect()
+    }
+
+    fn insert(&self, events: Vec<(Option<Time>, Id, Vec<u8>)>) -> Result<()> {
+        let mut insert = self.file.prepare_cached("INSERT INTO events VALUES (?, ?, ?)")?;
+        for (at, question_id, json) in events {
+            insert.execute(params![at.map(Time::millis), question_id.as_str(), json])?;
         }
         Ok(())
     }
 
-    pub fn into_events(self) -> impl ExactSizeIterator<Item = Event> {
-        let Self { mut threads, steps } = self;
-        steps.into_iter().map(move |(at, index, step)| {
-            let thread = &mut threads[index];
-            Event {
-                change: thread.change(step, at),
-                question_id: thread.id.clone(),
-                community: None,
-                occurred_at: Some(at),
+    pub fn count(&self) -> Result<u64> {
+        Ok(self.file.query_row("SELECT ifnull(max(rowid), 0) FROM events", [], |row| row.get::<_, i64>(0))? as u64)
+    }
+
+    /// Shows `visit` each event's question id and JSON. Events of one time stay in the order that they were added in.
+    pub fn replay(&self, mut visit: impl FnMut(&str, &[u8]) -> Result<()>) -> Result<()> {
+        let mut present = self.options.live_within.map(|max_age| self.start_of_present(max_age)).transpose()?;
+        let mut select = self.file.prepare("SELECT question_id, json FROM events ORDER BY at, rowid")?;
+        let mut rows = select.query([])?;
+        while let Some(row) = rows.next().context(NO_ROOM)? {
+            let (question_id, json) = (row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_blob()?);
+            match &mut present {
+                None => visit(question_id, json)?,
+                Some(at) => {
+                    visit(question_id, &redated(json, *at)?)?;
+                    *at = *at + TICK;
+                }
             }
-        })
+        }
+        Ok(())
+    }
+
+    /// The events go one tick apart, ending now. Shifting them all alike would leave the first ones years old.
+    fn start_of_present(&self, max_age: Duration) -> Result<Time> {
+        let span = Duration::from_millis(self.count()?);
+        ensure!(span <= max_age / 2, "these events need a routing.max_age of {:?} or more to pass as live", span * 2);
+        Ok(Time::now() - span)
     }
 }
 
-/// `wanted`, or else the first time after `previous`. On a tie the larger value wins, which would lose a down vote.
-fn after(previous: Time, wanted: Time) -> Time {
-    wanted.max(previous + TICK)
-}
-
-impl PastThread {
-    fn steps(&mut self) -> Vec<(Time, Step)> {
-        let mut steps = vec![(self.asked_at, Step::Ask)];
-        self.answers.sort_by_key(|answer| answer.posted_at);
-        let mut last_post = self.asked_at;
-        for answer in &mut self.answers {
-            last_post = after(last_post, answer.posted_at);
-            answer.posted_at = last_post;
-        }
-        for (index, answer) in self.answers.iter_mut().enumerate() {
-            answer.add_steps(index, last_post, &mut steps);
-        }
-        let mut end = steps.iter().fold(last_post, |end, (at, _)| end.max(*at));
-        for step in self.label.map(Step::Label).into_iter().chain([Step::Resolve]) {
-            end = end + TICK;
-            steps.push((end, step));
-        }
-        steps.extend(self.deleted_at.map(|at| (after(end, at), Step::Delete)));
-        steps
+fn redated(json: &[u8], at: Time) -> Result<Vec<u8>> {
+    let mut event: serde_json::Map<_, _> = serde_json::from_slice(json)?;
+    for (_, time) in event.iter_mut().filter(|(name, _)| matches!(name.as_str(), "occurred_at" | "created_at")) {
+        *time = at.to_string().into();
     }
-
-    fn change(&mut self, step: Step, at: Time) -> Change {
-        match step {
-            Step::Ask => Change::Question(QuestionChange { created_at: Some(Some(at)), ..take(&mut self.question) }),
-            Step::Answer(index) => {
-                let answer = &mut self.answers[index];
-                let unchanged = answer.unchanged();
-                let post = replace(&mut answer.post, unchanged);
-                Change::Answer(AnswerChange { likes: answer.score.map(|_| 0), ..post })
-            }
-            Step::Likes(index, total) => {
-                Change::Answer(AnswerChange { likes: Some(total), ..self.answers[index].unchanged() })
-            }
-            Step::Votes(index) => {
-                Change::Answer(AnswerChange { votes: self.answers[index].votes, ..self.answers[index].unchanged() })
-            }
-            Step::DeleteAnswer(index) => {
-                Change::Deleted(Deletion { answer_id: Some(self.answers[index].post.answer_id.clone()) })
-            }
-            Step::Label(Orientation::Objective) => {
-                Change::Label(Labelling { orientation: Judgement::Objective, revision: None })
-            }
-            Step::Label(Orientation::Subjective) => {
-                Change::Label(Labelling { orientation: Judgement::Subjective, revision: None })
-            }
-            Step::Resolve => {
-                let stands = |id: &_| {
-                    self.answers.iter().any(|answer| answer.post.answer_id == *id && answer.deleted_at.is_none())
-                };
-                Change::Resolved(Resolution { best_answer_id: self.accepted.clone().filter(stands).map(Some) })
-            }
-            Step::Delete => Change::Deleted(Deletion::default()),
-        }
-    }
-}
-
-impl PastAnswer {
-    fn unchanged(&self) -> AnswerChange {
-        AnswerChange::new(self.post.answer_id.clone())
-    }
-
-    fn add_steps(&mut self, index: usize, last_post: Time, steps: &mut Vec<(Time, Step)>) {
-        let (mut at, mut total) = (self.posted_at, 0);
-        steps.push((at, Step::Answer(index)));
-        let mut votes = take(&mut self.likes);
-        // A vote that is dated after the deletion must not bring the answer back.
-        votes.retain(|(at, _)| self.deleted_at.is_none_or(|deleted_at| *at < deleted_at));
-        votes.sort_unstable();
-        for together in votes.chunk_by(|a, b| a.0 == b.0) {
-            let change: i64 = together.iter().map(|(_, change)| change).sum();
-            if change != 0 {
-                (at, total) = (after(at, together[0].0), total + change);
-                steps.push((at, Step::Likes(index, total)));
-            }
-        }
-        steps.extend(self.votes.map(|_| (last_post + TICK, Step::Votes(index))));
-        match (self.deleted_at, self.score) {
-            (Some(deleted_at), _) => steps.push((after(at, deleted_at), Step::DeleteAnswer(index))),
-            // Likes that no vote dates come last, so that a replay does not know them early.
-            (None, Some(score)) if score != total => steps.push((at.max(last_post) + TICK, Step::Likes(index, score))),
-            (None, _) => {}
-        }
-    }
+    Ok(serde_json::to_vec(&event)?)
 }

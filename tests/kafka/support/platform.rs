@@ -123,6 +123,12 @@ impl Platform {
         Instance::spawn(command, self.folder.path())
     }
 
+    pub fn webhooks(&self) -> Instance {
+        let mut command = self.askroute();
+        command.arg("webhooks");
+        Instance::spawn(command, self.folder.path())
+    }
+
     pub fn start(&self, name: &str) -> Instance {
         self.spawn(name).ready()
     }
