@@ -14,7 +14,9 @@ mod reproduce;
 mod review;
 mod run;
 mod schema;
+mod show;
 mod train;
+mod try_model;
 mod webhooks;
 
 use std::io::{self, BufWriter, StdoutLock};
@@ -59,6 +61,7 @@ enum Command {
     Process(process::Args),
     Classify(classify::Args),
     Train(train::Args),
+    Show(show::Args),
     Model(model::Args),
     Review(review::Args),
     Download(download::Args),
@@ -107,6 +110,7 @@ pub fn main() -> ExitCode {
         Command::Process(args) => args.run(&context),
         Command::Review(args) => args.run(&context),
         Command::Download(args) => args.run(&context),
+        Command::Show(args) => args.run(&context),
         Command::Model(args) => args.run(&context),
         Command::DeadLetters(args) => args.run(&context),
         Command::Classify(args) => args.run(&context),

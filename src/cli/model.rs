@@ -28,6 +28,13 @@ enum Action {
         #[arg(long, short, value_name = "FILE")]
         output: PathBuf,
     },
+    /// Compare a model file with it on recent threads, and list the routes that would change. Changes nothing
+    Try {
+        file: PathBuf,
+        /// How many of the threads that changed last are compared
+        #[arg(long, value_name = "N", default_value_t = 2000)]
+        threads: usize,
+    },
     /// Replace it with a model file, under the current learning settings
     Publish {
         /// Without a file, this binary's built-in model
@@ -66,6 +73,10 @@ impl Args {
                 Some(replace(kept(&cluster, wanted, version)?, SnapshotKind::Rollback)?)
             }
             Action::Export { output } => return replica.read().learner().model().save(&output),
+            Action::Try { file, threads } => {
+                let (live, candidate) = (replica.read(), Model::load(Some(&file))?);
+                return super::try_model::compare(&cluster, [live.learner().model(), &candidate], threads, settings);
+            }
             Action::History => {
                 for kept in Snapshots::read(&cluster)?.list() {
                     let line = json!({

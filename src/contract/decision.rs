@@ -82,6 +82,10 @@ pub enum Route {
 }
 
 impl Route {
+    pub fn for_label(label: Orientation) -> Self {
+        if label == Orientation::Subjective { Self::Users } else { Self::FactualQa }
+    }
+
     pub fn at(p_subjective: f64, threshold: f64) -> Self {
         if p_subjective >= threshold { Self::Users } else { Self::FactualQa }
     }

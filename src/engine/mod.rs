@@ -5,6 +5,7 @@ mod decide;
 mod deletions;
 mod dispatch;
 mod field;
+mod inspect;
 mod lifecycle;
 mod merge;
 mod parts;
@@ -14,6 +15,7 @@ mod thread;
 mod times;
 mod version_1;
 
+pub use inspect::{Inspected, StoredThread};
 pub use parts::{Key, Part, Parts};
 pub use state::Phase;
 pub use thread::Thread;

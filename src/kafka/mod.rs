@@ -14,6 +14,7 @@ mod publisher;
 mod reader;
 mod records;
 mod reviews;
+mod scan;
 mod sink;
 mod snapshots;
 mod topics;

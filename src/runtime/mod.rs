@@ -12,6 +12,7 @@ mod worker;
 pub use log::{Assignment, Fault, Header, Headers, Incoming, Log, Origin, Outbox, Outgoing, Restorer, Topic, header};
 pub use replay::{Assess, Replay};
 pub use replica::{LessonRecord, ModelReplica, SnapshotKind};
+pub use shard::HEARTBEAT;
 pub use worker::Worker;
 
 use std::sync::OnceLock;

@@ -9,6 +9,7 @@ mod clients;
 mod delivery;
 mod demo;
 mod input;
+mod inspect;
 mod model;
 mod monitoring;
 mod restore;
