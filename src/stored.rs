@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::io::{Read, Write};
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -93,6 +94,19 @@ pub struct RecordFormat {
 }
 
 impl RecordFormat {
+    /// No release may use a later one. Text, JSON, Protobuf and Avro seldom begin with these bytes, so a record that
+    /// another program wrote is not taken for a newer release's.
+    const VERSIONS: RangeInclusive<u8> = 1..=7;
+
+    /// Whether `bytes` begin as some release's records do.
+    pub fn is_versioned(bytes: &[u8]) -> bool {
+        bytes.first().is_some_and(|version| Self::VERSIONS.contains(version))
+    }
+
+    pub fn is_newer(&self, bytes: &[u8]) -> bool {
+        Self::is_versioned(bytes) && bytes.first() > Some(&self.version)
+    }
+
     pub fn encode(&self, value: &impl Serialize) -> Result<Vec<u8>> {
         // Growing a new vector byte by byte costs several times as much as one copy.
         thread_local!(static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; 16 * 1024]));

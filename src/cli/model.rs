@@ -78,9 +78,12 @@ impl Args {
                 return super::try_model::compare(&cluster, [live.learner().model(), &candidate], threads, settings);
             }
             Action::History => {
-                for kept in Snapshots::read(&cluster)?.list() {
+                let snapshots = Snapshots::read(&cluster)?;
+                for (version, state) in snapshots.states() {
+                    // A publish or a rollback is listed on the line of the state that it replaced.
+                    let last = snapshots.list().rfind(|snapshot| snapshot.version == version).unwrap_or(state);
                     let line = json!({
-                        "version": kept.version, "reason": kept.reason, "model": kept.model, "written_at": kept.written_at,
+                        "version": version, "reason": last.reason, "model": state.model, "written_at": last.written_at,
                     });
                     write_line(&mut out, &line)?;
                 }
@@ -96,10 +99,8 @@ impl Args {
 /// The cluster's state at a version, or the last one kept before the present.
 fn kept(cluster: &Cluster, wanted: Option<u64>, present: u64) -> Result<ModelReplica> {
     let snapshots = Snapshots::read(cluster)?;
-    let states =
-        snapshots.list().filter(|snapshot| matches!(snapshot.reason, SnapshotKind::Checkpoint | SnapshotKind::Start));
-    let matching =
-        states.filter(|snapshot| wanted.map_or(snapshot.version < present, |wanted| snapshot.version == wanted));
-    let snapshot = matching.max_by_key(|snapshot| snapshot.version);
+    let states = snapshots.states();
+    let snapshot =
+        wanted.map_or_else(|| states.range(..present).next_back().map(|(_, state)| state), |it| states.get(&it));
     snapshots.open(snapshot.context("there is no such snapshot: `askroute model history` lists those kept")?.id)
 }

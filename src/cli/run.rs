@@ -10,6 +10,7 @@ use tracing::{error, info};
 
 use super::Context;
 use crate::daemon::Daemon;
+use crate::http::ConnectionLimits;
 use crate::kafka::Cluster;
 use crate::model::Model;
 use crate::review::Reviewer;
@@ -42,6 +43,7 @@ impl Args {
         serve(&shared, Some(shared.settings.daemon.listen), crate::http::router(shared.clone(), reviewer.clone()))?;
 
         let cluster = Cluster::connect(&shared.settings)?;
+        cluster.check_nothing_was_deleted()?;
         if shared.settings.topics.create {
             cluster.create_topics(cluster.topics.all())?;
         }
@@ -58,7 +60,7 @@ pub(super) fn serve(shared: &Arc<Shared>, address: Option<SocketAddr>, routes: a
         let listener = (runtime.block_on(TcpListener::bind(address)))
             .with_context(|| format!("cannot listen on {address}: choose another address with --listen"))?;
         info!(address = %listener.local_addr()?, "listening");
-        runtime.spawn(axum::serve(listener, routes).into_future());
+        runtime.spawn(crate::http::serve(listener, routes, ConnectionLimits::new(shared.settings.http.max_requests)));
     }
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let (mut signal, shared) = (runtime.block_on(async { signal(kind) })?, shared.clone());

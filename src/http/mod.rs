@@ -1,8 +1,10 @@
 //! The daemon's HTTP side. It changes no state.
 
 mod classify;
+mod server;
 mod webhooks;
 
+pub use server::{ConnectionLimits, serve};
 pub use webhooks::Webhooks;
 
 use std::sync::Arc;
@@ -14,7 +16,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 
 use crate::review::Reviewer;
-use crate::runtime::Shared;
+use crate::runtime::{ModelReplica, Shared, clock};
 use crate::telemetry::METRICS;
 
 /// Metrics and health checks.
@@ -35,6 +37,7 @@ pub fn router(shared: Arc<Shared>, reviewer: Arc<Reviewer>) -> Router {
 
 async fn metrics(State(shared): State<Arc<Shared>>) -> Response {
     METRICS.ready.set(unready(&shared).is_empty().into());
+    METRICS.clock_jump_seconds.set(clock::jump_seconds());
     match prometheus::TextEncoder::new().encode_to_string(&prometheus::gather()) {
         Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
@@ -50,7 +53,11 @@ async fn readyz(State(shared): State<Arc<Shared>>) -> Response {
 }
 
 async fn model(State(shared): State<Arc<Shared>>) -> Response {
-    match tokio::task::spawn_blocking(move || shared.replica.get().map(|replica| replica.read().describe())).await {
+    match tokio::task::spawn_blocking(move || {
+        shared.replica.get().map(|replica| ModelReplica::lock_to_study(replica).describe())
+    })
+    .await
+    {
         Ok(Some(Ok(description))) => Json(description).into_response(),
         Ok(None) => probe("not ready", &["lessons".into()]),
         _ => StatusCode::INTERNAL_SERVER_ERROR.into_response(),

@@ -1,6 +1,6 @@
 //! Makes clients, and is the one place that decides which of their errors can be retried.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -9,10 +9,11 @@ use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
+use rdkafka::{ClientConfig, ClientContext};
 use tracing::{debug, warn};
 
 use super::Topics;
+use super::partitions::Probe;
 use crate::runtime::Fault;
 use crate::settings::{KafkaSettings, Settings};
 
@@ -20,7 +21,8 @@ use crate::settings::{KafkaSettings, Settings};
 const DEFAULTS: &[(&str, &str)] = &[
     ("client.id", "askroute"),
     ("allow.auto.create.topics", "false"),
-    ("topic.metadata.refresh.interval.ms", "30000"),
+    // The group notices added partitions only this often.
+    ("topic.metadata.refresh.interval.ms", "5000"),
     ("reconnect.backoff.max.ms", "1000"),
     ("socket.nagle.disable", "true"),
     // A transaction cannot begin until the markers of the last one are written, which takes about this long.
@@ -52,6 +54,10 @@ const FIXED: &[(&str, &str)] = &[
 
 const FROM_SETTINGS: [&str; 3] = ["group.id", "group.instance.id", "transactional.id"];
 
+/// The library's other names for properties that we tune.
+const ALIASES: &[(&str, &str)] =
+    &[("fetch.message.max.bytes", "max.partition.fetch.bytes"), ("queue.buffering.max.ms", "linger.ms")];
+
 /// How to reach one askroute cluster.
 #[derive(Clone)]
 pub struct Cluster {
@@ -59,6 +65,8 @@ pub struct Cluster {
     pub(super) settings: KafkaSettings,
     pub(super) group: String,
     config: ClientConfig,
+    /// The properties that the settings give, which no tuning overrides.
+    chosen: BTreeSet<String>,
 }
 
 impl Cluster {
@@ -75,6 +83,12 @@ impl Cluster {
             let is_ours = FROM_SETTINGS.contains(&key) || FIXED.iter().any(|(fixed, _)| *fixed == key);
             ensure!(!is_ours, "kafka.properties cannot set `{key}`: askroute's delivery guarantees depend on it");
         }
+        for &(alias, key) in ALIASES {
+            if let Some(value) = properties.remove(alias) {
+                properties.insert(key.into(), value);
+            }
+        }
+        let chosen = properties.keys().cloned().collect();
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", kafka.brokers.join(",")).set("group.id", &group);
         config.set("session.timeout.ms", millis(kafka.session_timeout));
@@ -87,7 +101,7 @@ impl Cluster {
         if let Err(KafkaError::ClientConfig(_, problem, key, _)) = config.create_native_config() {
             bail!("kafka.properties: `{key}`: {problem}");
         }
-        Ok(Self { topics: Topics::new(&settings.topics)?, settings: kafka, group, config })
+        Ok(Self { topics: Topics::new(&settings.topics)?, settings: kafka, group, config, chosen })
     }
 
     /// Fails with the cause unless a broker answers.
@@ -107,6 +121,13 @@ impl Cluster {
 
     pub(super) fn config(&self) -> ClientConfig {
         self.config.clone()
+    }
+
+    /// With other defaults for one kind of client.
+    pub(super) fn tuned(&self, defaults: &[(&str, &str)]) -> ClientConfig {
+        let (mut config, unchosen) = (self.config(), defaults.iter().filter(|(key, _)| !self.chosen.contains(*key)));
+        config.extend(unchosen.map(|&(key, value)| (key.into(), value.into())));
+        config
     }
 
     pub(super) fn timeout(&self) -> Duration {
@@ -129,66 +150,20 @@ pub(super) fn millis(duration: Duration) -> String {
     duration.as_millis().to_string()
 }
 
-/// A topic and a partition.
-pub(super) type Place = (String, i32);
-
-/// Asks about topics. It fetches no records, so its questions never queue behind a fetch.
-pub(super) struct Probe(pub BaseConsumer<Logger>, Duration);
-
-impl Probe {
-    /// Nothing if there is no such topic.
-    pub fn partitions(&self, topic: &str) -> Result<Option<u32>, Fault> {
-        while self.0.poll(Duration::ZERO).is_some() {}
-        let metadata = self.0.fetch_metadata(Some(topic), self.1).or_fault("cannot read a topic's metadata")?;
-        let Some(found) = metadata.topics().first() else { return Ok(None) };
-        match found.error().map(Code::from) {
-            None => Ok(Some(found.partitions().len() as u32)),
-            Some(Code::UnknownTopicOrPartition) => Ok(None),
-            Some(code) => Err(KafkaError::MetadataFetch(code)).or_fault(&format!("cannot use the topic {topic}")),
-        }
-    }
-}
-
-/// Where each partition begins, for [`Offset::Beginning`], or ends. With `read_committed`, it ends at the first open
-/// transaction.
-pub(super) fn bounds<'a, C: ConsumerContext>(
-    client: &BaseConsumer<C>,
-    places: impl IntoIterator<Item = &'a Place>,
-    side: Offset,
-    timeout: Duration,
-) -> Result<BTreeMap<Place, i64>, Fault> {
-    let asked = list(places.into_iter().map(|place| (place, side)))?;
-    if asked.count() == 0 {
-        return Ok(BTreeMap::new());
-    }
-    let answered = client.offsets_for_times(asked, timeout).or_fault("cannot read where partitions end")?;
-    let bounds = answered.elements().into_iter().map(|element| {
-        let (topic, partition) = (element.topic(), element.partition());
-        element.error().or_fault(&format!("cannot read where {topic} ends"))?;
-        match element.offset() {
-            Offset::Offset(offset) => Ok(((topic.into(), partition), offset)),
-            _ => Err(Fault::Transient(anyhow!("partition {partition} of {topic} reported no offset"))),
-        }
-    });
-    bounds.collect()
-}
-
-pub(super) fn list<'a>(offsets: impl IntoIterator<Item = (&'a Place, Offset)>) -> Result<TopicPartitionList> {
-    let mut list = TopicPartitionList::new();
-    for ((topic, partition), offset) in offsets {
-        list.add_partition(topic, *partition).set_offset(offset)?;
-    }
-    Ok(list)
-}
-
 /// Sends the library's messages to our log.
 #[derive(Default)]
 pub(super) struct Logger {
     last_error: Mutex<Option<(Code, String)>>,
+    /// The text of the last error or notice, which holds offsets that the wrapper's errors leave out.
+    last_message: Mutex<String>,
     has_rebalanced: AtomicBool,
 }
 
 impl Logger {
+    pub fn last_message(&self) -> String {
+        self.last_message.lock().clone()
+    }
+
     /// Whether its consumer has been given a place in its group.
     pub fn has_rebalanced(&self) -> bool {
         self.has_rebalanced.load(Ordering::Relaxed)
@@ -202,6 +177,7 @@ impl ClientContext for Logger {
 
     fn error(&self, error: KafkaError, reason: &str) {
         let code = error.rdkafka_error_code().unwrap_or(Code::Unknown);
+        reason.clone_into(&mut self.last_message.lock());
         if !matches!(code, Code::AllBrokersDown | Code::PartitionEOF) {
             let previous = self.last_error.lock().replace((code, reason.into()));
             // Each attempt to reconnect reports again.
@@ -248,7 +224,9 @@ pub(super) fn remedy(error: &KafkaError) -> Option<&'static str> {
         Code::InvalidTransactionTimeout => Some("lower kafka.transaction_timeout to what the brokers allow"),
         Code::InvalidSessionTimeout => Some("set kafka.session_timeout within what the brokers allow"),
         Code::InconsistentGroupProtocol => Some("another program uses this group: change kafka.group"),
-        Code::InvalidRecord => Some("check the topic's cleanup.policy"),
+        Code::InvalidRecord | Code::InvalidTimestamp => {
+            Some("check this machine's clock against the brokers', and the topic's cleanup.policy")
+        }
         Code::BadCompression | Code::BadMessage | Code::NotImplemented => Some("a batch of records cannot be read"),
         _ => None,
     }
@@ -258,4 +236,18 @@ pub(super) fn remedy(error: &KafkaError) -> Option<&'static str> {
 pub(super) fn check_poll_error(error: KafkaError) -> Result<(), Fault> {
     let needs_us = remedy(&error).is_some() || error.rdkafka_error_code() == Some(Code::AutoOffsetReset);
     if needs_us { Err(error).or_fault("cannot read") } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_settings_override_our_tuning_under_either_name_of_a_property() {
+        let properties = "[kafka.properties]\n'fetch.wait.max.ms' = '77'\n'fetch.message.max.bytes' = '999'";
+        let cluster = Cluster::new(&Settings::from_toml(properties).unwrap()).unwrap();
+        let keys = ["fetch.wait.max.ms", "max.partition.fetch.bytes", "fetch.min.bytes"];
+        let config = cluster.tuned(&keys.map(|key| (key, "5"))).create_native_config().unwrap();
+        assert_eq!(keys.map(|key| config.get(key).unwrap()), ["77", "999", "5"]);
+    }
 }

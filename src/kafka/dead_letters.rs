@@ -8,7 +8,8 @@ use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset};
 use serde::Serialize;
 
-use super::client::{Logger, OrFault, Place, bounds, list};
+use super::client::{Logger, OrFault};
+use super::partitions::{Place, bounds, list};
 use super::publisher::Partition;
 use super::transactions::Transactions;
 use super::{Cluster, Reader, offsets, records};

@@ -11,7 +11,11 @@ use tracing::subscriber::{NoSubscriber, with_default};
 use super::publisher::Partition;
 use super::reader::Record;
 use super::{Cluster, Publisher, Read, Reader, Snapshots};
-use crate::runtime::{Fault, Headers, LessonRecord, ModelReplica, Outgoing, SnapshotKind};
+use crate::runtime::{Fault, Headers, LessonRecord, ModelReplica, Outgoing, SnapshotKind, stray};
+
+#[derive(Debug, thiserror::Error)]
+#[error("the cluster has no model yet: start `askroute run` first")]
+struct NoModel;
 
 pub struct LessonLog<'a> {
     cluster: &'a Cluster,
@@ -35,17 +39,26 @@ impl<'a> LessonLog<'a> {
         let replica = RwLock::new(replica);
         self.resume(&replica)?;
         while let Some(record) = self.reader.next_before_end()? {
+            let (offset, entry) = decode(&record)?;
             // What happened long ago must not be logged as if it happened now.
-            with_default(NoSubscriber::new(), || self.apply(&replica, &record))?;
+            with_default(NoSubscriber::new(), || self.apply(&replica, offset, entry))?;
         }
         Ok(replica)
     }
 
     /// The same for a command, which must not give a cluster its first model.
     pub fn load_existing(&self) -> Result<RwLock<ModelReplica>> {
-        const NO_MODEL: &str = "the cluster has no model yet: start `askroute run` first";
-        self.cluster.probe()?.partitions(&self.cluster.topics.snapshots)?.context(NO_MODEL)?;
-        Ok(self.load(|| Err(anyhow!(NO_MODEL)))?)
+        self.load_if_any()?.context(NoModel)
+    }
+
+    pub fn load_if_any(&self) -> Result<Option<RwLock<ModelReplica>>> {
+        if self.cluster.probe()?.partitions(&self.cluster.topics.snapshots)?.is_none() {
+            return Ok(None);
+        }
+        match self.load(|| Err(NoModel.into())) {
+            Err(Fault::Fatal(error)) if error.is::<NoModel>() => Ok(None),
+            loaded => Ok(Some(loaded?)),
+        }
     }
 
     fn first_model(
@@ -54,20 +67,28 @@ impl<'a> LessonLog<'a> {
         first: impl FnOnce() -> Result<ModelReplica>,
     ) -> Result<ModelReplica, Fault> {
         self.reader.start([(0, Offset::Offset(0))])?;
-        let mut record = self.reader.next_before_end()?;
+        let mut record = self.next_of_ours()?;
         if record.is_none() {
             self.adopt(&first()?, SnapshotKind::Start, 0)?;
-            record = self.reader.next_before_end()?;
+            record = self.next_of_ours()?;
         }
         let record = record.ok_or_else(|| Fault::Transient(anyhow!("the first model is not yet readable")))?;
-        let LessonRecord::Adopt { snapshot, reason: SnapshotKind::Start } = LessonRecord::from_bytes(record.value())?
-        else {
+        let (offset, LessonRecord::Adopt { snapshot, reason: SnapshotKind::Start }) = record else {
             return Err(anyhow!("the lesson log does not begin with a model, and there is no snapshot").into());
         };
         if snapshots.list().all(|known| known.id != snapshot) {
             snapshots = Snapshots::read(self.cluster)?;
         }
-        Ok(snapshots.open(snapshot)?.adopted_at(record.0.offset() as u64))
+        Ok(snapshots.open(snapshot)?.adopted_at(offset))
+    }
+
+    fn next_of_ours(&self) -> Result<Option<(u64, LessonRecord)>, Fault> {
+        while let Some(record) = self.reader.next_before_end()? {
+            if let (offset, Some(entry)) = decode(&record)? {
+                return Ok(Some((offset, entry)));
+            }
+        }
+        Ok(None)
     }
 
     pub(super) fn resume(&self, replica: &RwLock<ModelReplica>) -> Result<(), Fault> {
@@ -77,7 +98,10 @@ impl<'a> LessonLog<'a> {
     /// Applies the next entry, if one comes soon.
     pub(super) fn advance(&self, replica: &RwLock<ModelReplica>) -> Result<(), Fault> {
         match self.reader.poll(Duration::from_millis(100))? {
-            Read::Record(record) => self.apply(replica, &record),
+            Read::Record(record) => {
+                let (offset, entry) = decode(&record)?;
+                self.apply(replica, offset, entry)
+            }
             Read::End(_) | Read::Nothing => Ok(()),
         }
     }
@@ -107,16 +131,26 @@ impl<'a> LessonLog<'a> {
         publisher.flush().map(|()| (publisher.end(0) - 1) as u64)
     }
 
-    fn apply(&self, replica: &RwLock<ModelReplica>, record: &Record) -> Result<(), Fault> {
-        let offset = record.0.offset() as u64;
-        match LessonRecord::from_bytes(record.value())? {
-            LessonRecord::Adopt { snapshot, reason } if reason != SnapshotKind::Start => {
+    fn apply(&self, replica: &RwLock<ModelReplica>, offset: u64, entry: Option<LessonRecord>) -> Result<(), Fault> {
+        match entry {
+            Some(LessonRecord::Adopt { snapshot, reason }) if reason != SnapshotKind::Start => {
                 let snapshot = Snapshots::read(self.cluster)?.open(snapshot)?;
-                replica.write().adopt(offset, snapshot);
+                ModelReplica::lock_to_change(replica).adopt(offset, snapshot);
                 info!(?reason, model = replica.read().scorer().name, "the model was replaced");
             }
-            entry => replica.write().apply(offset, &entry),
+            Some(entry) => ModelReplica::lock_to_change(replica).apply(offset, &entry),
+            None => ModelReplica::lock_to_change(replica).skip(offset),
         }
         Ok(())
     }
+}
+
+/// A record's offset, and its entry unless it is a stray.
+fn decode(record: &Record) -> Result<(u64, Option<LessonRecord>)> {
+    let offset = record.0.offset();
+    let entry = LessonRecord::unless_stray(record.value()).with_context(|| format!("at offset {offset}"))?;
+    if entry.is_none() {
+        stray::report("lessons", 0, offset);
+    }
+    Ok((offset as u64, entry))
 }

@@ -5,18 +5,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerGroupMetadata};
+use rdkafka::consumer::{BaseConsumer, ConsumerGroupMetadata};
 use rdkafka::{Message, Offset, TopicPartitionList};
 use tracing::warn;
 
-use super::client::{Logger, OrFault, Place, Probe, bounds, list};
+use super::client::{Logger, OrFault};
 use super::member::Member;
-use super::offsets::{self, ChangelogIdentity, Survey};
+use super::offsets::{self, ChangelogIdentity, Owner, Survey};
+use super::partitions::{Place, Probe, bounds, list};
 use super::publisher::Partition;
 use super::transactions::Transactions;
-use super::{Cluster, Layout, Reader};
+use super::{Cluster, Layout, Reader, unreadable};
 use crate::contract::Time;
-use crate::runtime::{Assignment, Fault, Incoming, Log, Outbox, Restorer, Shared, Topic};
+use crate::runtime::{Assignment, Fault, Incoming, Log, Outbox, Restorer, Shared, Topic, clock};
 use crate::telemetry::{Contribution, METRICS, Pulse};
 
 /// The library has one fetch under way at a time, so a restore asks for more in each.
@@ -91,9 +92,7 @@ impl KafkaLog {
     fn committed(&self, places: &[Place]) -> Result<offsets::Committed, Fault> {
         let deadline = Instant::now() + self.cluster.timeout() + self.cluster.settings.transaction_timeout;
         loop {
-            let asked = list(places.iter().map(|place| (place, Offset::Invalid)))?;
-            let answer = self.member.consumer.committed_offsets(asked, Duration::from_millis(500));
-            match answer.or_fault("cannot read the group's offsets").and_then(|list| offsets::committed(&list)) {
+            match offsets::read(&self.member.consumer, places, Duration::from_millis(500)) {
                 Err(Fault::Transient(_)) if Instant::now() < deadline => self.stay()?,
                 answer => return answer,
             }
@@ -116,6 +115,24 @@ impl KafkaLog {
             std::thread::sleep(Duration::from_millis(20));
         }
         Ok(ends.into_iter().map(|((_, shard), end)| (shard as u32, end)).collect())
+    }
+
+    /// Moves past each unreadable batch that a partition has come to, and gives a record that stands for it.
+    fn skip_unreadable(&mut self) -> Result<Vec<Incoming>, Fault> {
+        let term = self.term.as_mut().context("a poll came before a join")?;
+        self.member.stop()?;
+        (term.is_reading, term.is_recorded) = (false, false);
+        let ends = bounds(&self.uncommitted, term.offsets.keys(), Offset::End, self.cluster.timeout())?;
+        let mut records = Vec::new();
+        for ((place, offset), end) in term.offsets.iter_mut().zip(ends.into_values()) {
+            self.pulse.beat();
+            if let Some((record, after)) = unreadable::find(&self.cluster, place, *offset, end)? {
+                warn!(topic = place.0, partition = place.1, from = *offset, after, "a batch cannot be unpacked");
+                records.push(record);
+                *offset = after;
+            }
+        }
+        Ok(records)
     }
 
     fn try_commit(&mut self, outbox: &Outbox, unhandled: usize) -> Result<bool, Fault> {
@@ -175,7 +192,7 @@ impl Log for KafkaLog {
             self.transactions = Some(Transactions::start(&self.cluster, &self.name, self.layout.shard_count)?);
         }
         let (places, group) = self.member.assignment()?;
-        let committed = if places.is_empty() { Default::default() } else { self.committed(&places)? };
+        let committed = self.committed(&places)?;
         let (topics, timeout) = (&self.cluster.topics, self.cluster.timeout());
         let shards = places.iter().filter(|(topic, _)| *topic == topics.forward);
         let shards: Vec<_> = shards.map(|&(_, shard)| (topics.changelog.clone(), shard)).collect();
@@ -199,7 +216,9 @@ impl Log for KafkaLog {
                 .collect(),
             changelog_ends: &changelog_ends,
         };
-        let (offsets, identities) = (survey.starts()?, survey.identities()?);
+        let (offsets, mut identities) = (survey.starts()?, survey.identities()?);
+        let owner = Owner { name: self.name.clone(), routing_checksum: self.shared.settings.routing_checksum() };
+        identities.values_mut().for_each(|identity| identity.owner = Some(owner.clone()));
         let is_recorded = offsets.iter().all(|(place, offset)| {
             let identity = identities.get(&(place.1 as u32)).filter(|_| place.0 == topics.forward);
             survey.committed.get(place) == Some(&(*offset, identity.cloned()))
@@ -239,6 +258,9 @@ impl Log for KafkaLog {
     }
 
     fn poll(&mut self, wait: Duration) -> Result<Vec<Incoming>, Fault> {
+        if self.member.is_stuck {
+            return self.skip_unreadable();
+        }
         let term = self.term.as_mut().context("a poll came before a join")?;
         if !std::mem::replace(&mut term.is_reading, true) {
             self.member.stay()?;
@@ -266,6 +288,6 @@ impl Log for KafkaLog {
     }
 
     fn now(&self) -> Time {
-        Time::now()
+        clock::now()
     }
 }

@@ -8,17 +8,22 @@ use anyhow::anyhow;
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, ConsumerGroupMetadata};
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 use tracing::warn;
 
-use super::client::{Logger, OrFault, Place, check_poll_error};
+use super::client::{Logger, OrFault, check_poll_error};
+use super::partitions::Place;
 use super::{Cluster, records};
 use crate::runtime::{Fault, Incoming, Origin};
 
 /// Larger batches fall out of the processor's cache, which costs more than the commits that they save.
 const MAX_BATCH_BYTES: usize = 2 << 20;
+
+/// The library unpacks all that one fetch brings before it counts any of it, and text can shrink a thousandfold. A
+/// broker still sends a larger batch, on its own.
+const FETCH_BYTES: &str = "65536";
 
 pub(super) struct Member {
     pub consumer: BaseConsumer<Rebalances>,
@@ -27,6 +32,8 @@ pub(super) struct Member {
     term: u64,
     /// Where the records of the last poll lie.
     polled: Vec<Origin>,
+    /// Whether a partition has come to a batch that cannot be unpacked, since reading last started.
+    pub is_stuck: bool,
 }
 
 #[derive(Default)]
@@ -63,27 +70,42 @@ impl ConsumerContext for Rebalances {
 
 impl Member {
     pub fn new(cluster: &Cluster, worker: usize) -> Result<Self, Fault> {
-        let mut config = cluster.config();
+        let (mut config, topics) = (cluster.tuned(&[("fetch.max.bytes", FETCH_BYTES)]), cluster.topics.subscribed());
+        // To a consumer this is only the least that the library accepts for a fetch.
+        config.set("message.max.bytes", FETCH_BYTES);
         if !cluster.settings.instance.is_empty() {
-            config.set("group.instance.id", format!("{}-{worker}", cluster.settings.instance));
+            // A static member that returns gets its old assignment, even if it now asks for other topics.
+            let subscription = crc32fast::hash(topics.join(",").as_bytes());
+            config.set("group.instance.id", format!("{}-{worker}-{subscription:08x}", cluster.settings.instance));
         }
         let consumer: BaseConsumer<_> =
             config.create_with_context(Rebalances::default()).or_fault("cannot make a consumer")?;
-        let topics = cluster.topics.subscribed();
         consumer.subscribe(&topics).or_fault("cannot subscribe")?;
-        Ok(Self { consumer, topics: topics.into_iter().map(Arc::from).collect(), term: 0, polled: Vec::new() })
+        Ok(Self {
+            consumer,
+            topics: topics.into_iter().map(Arc::from).collect(),
+            term: 0,
+            polled: Vec::new(),
+            is_stuck: false,
+        })
     }
 
     /// Stops fetching, and starts a new term if the group has assigned anything.
     pub fn assignment(&mut self) -> Result<(Vec<Place>, ConsumerGroupMetadata), Fault> {
-        if self.consumer.assignment().or_fault("cannot read the assignment")?.count() > 0 {
-            self.consumer.unassign().or_fault("cannot stop reading")?;
-        }
+        self.stop()?;
         let wait = if self.consumer.context().latest.lock().1.is_some() { 0 } else { 100 };
         self.serve(Duration::from_millis(wait))?;
         let (term, places) = self.consumer.context().latest.lock().clone();
         self.term = term;
         places.zip(self.consumer.group_metadata()).ok_or(Fault::Interrupted)
+    }
+
+    pub fn stop(&mut self) -> Result<(), Fault> {
+        self.is_stuck = false;
+        if self.consumer.assignment().or_fault("cannot read the assignment")?.count() > 0 {
+            self.consumer.unassign().or_fault("cannot stop reading")?;
+        }
+        Ok(())
     }
 
     /// Keeps the membership alive while nothing is being fetched, and says if the term has ended.
@@ -111,6 +133,10 @@ impl Member {
         while batch.len() < max_records && bytes < MAX_BATCH_BYTES {
             match self.consumer.poll(std::mem::take(&mut wait)) {
                 None => break,
+                Some(Err(KafkaError::MessageConsumption(Code::BadCompression))) => {
+                    self.is_stuck = true;
+                    break;
+                }
                 Some(Err(error)) => check_poll_error(error)?,
                 Some(Ok(message)) => {
                     let name = message.topic();

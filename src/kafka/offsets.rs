@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::{Offset, TopicPartitionList};
 use tracing::warn;
 
-use super::client::{OrFault, Place};
+use super::client::OrFault;
+use super::partitions::{Place, list};
 use crate::runtime::Fault;
 use crate::settings::LostOffsets;
 
@@ -19,11 +22,22 @@ pub(super) struct ChangelogIdentity {
     pub shard_count: u32,
     /// The changelog is at least this long.
     pub length: i64,
+    /// The first release wrote none, and ignores it.
+    pub owner: Option<Owner>,
+}
+
+/// The worker that last committed for a shard.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Owner {
+    /// What its transactional ids are made from.
+    pub name: String,
+    pub routing_checksum: u32,
 }
 
 impl fmt::Display for ChangelogIdentity {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "askroute-1 {} {} {}", self.id, self.shard_count, self.length)
+        write!(f, "askroute-1 {} {} {}", self.id, self.shard_count, self.length)?;
+        self.owner.iter().try_for_each(|owner| write!(f, " {} {}", owner.name, owner.routing_checksum))
     }
 }
 
@@ -34,12 +48,35 @@ impl ChangelogIdentity {
             id: words.next()?.parse().ok()?,
             shard_count: words.next()?.parse().ok()?,
             length: words.next()?.parse().ok()?,
+            owner: (words.next().zip(words.next().and_then(|checksum| checksum.parse().ok())))
+                .map(|(name, routing_checksum)| Owner { name: name.into(), routing_checksum }),
         })
     }
 }
 
 /// The group's offsets, for the partitions that have one.
 pub(super) type Committed = BTreeMap<Place, (i64, Option<ChangelogIdentity>)>;
+
+pub(super) fn identities(committed: &Committed) -> impl Iterator<Item = &ChangelogIdentity> {
+    committed.values().filter_map(|(_, identity)| identity.as_ref())
+}
+
+pub(super) fn owners(committed: &Committed) -> impl Iterator<Item = &Owner> {
+    identities(committed).filter_map(|identity| identity.owner.as_ref())
+}
+
+/// Asks for them once. Under `read_committed`, no answer comes while an open transaction is moving one of them.
+pub(super) fn read<C: ConsumerContext>(
+    client: &BaseConsumer<C>,
+    places: &[Place],
+    timeout: Duration,
+) -> Result<Committed, Fault> {
+    if places.is_empty() {
+        return Ok(Committed::new());
+    }
+    let asked = list(places.iter().map(|place| (place, Offset::Invalid)))?;
+    committed(&client.committed_offsets(asked, timeout).or_fault("cannot read the group's offsets")?)
+}
 
 pub(super) fn committed(list: &TopicPartitionList) -> Result<Committed, Fault> {
     let mut committed = Committed::new();
@@ -82,7 +119,7 @@ impl Survey<'_> {
                     format!("the group has no offset for {topic} partition {partition}, though thread state exists")
                 }
             };
-            self.accept(&loss)?;
+            accept(self.policy, &loss)?;
             Ok((place.clone(), if self.policy == LostOffsets::Latest { end } else { first }))
         };
         self.spans.iter().map(start).collect()
@@ -90,7 +127,8 @@ impl Survey<'_> {
 
     pub fn identities(&self) -> Result<BTreeMap<u32, ChangelogIdentity>> {
         let identity = |(&shard, &end): (&u32, &i64)| {
-            let fresh = ChangelogIdentity { id: fastrand::u64(..), shard_count: self.shard_count, length: end };
+            let fresh =
+                ChangelogIdentity { id: fastrand::u64(..), shard_count: self.shard_count, length: end, owner: None };
             let Some((_, Some(known))) = self.committed.get(&(self.forward.into(), shard as i32)) else {
                 return Ok((shard, fresh));
             };
@@ -102,21 +140,22 @@ impl Survey<'_> {
                 self.shard_count
             );
             if end < known.length {
-                self.accept(&format!("partition {shard} of the changelog has lost records: was it recreated?"))?;
+                accept(
+                    self.policy,
+                    &format!("partition {shard} of the changelog has lost records: was it recreated?"),
+                )?;
                 return Ok((shard, fresh));
             }
             Ok((shard, known.clone()))
         };
         self.changelog_ends.iter().map(identity).collect()
     }
+}
 
-    fn accept(&self, loss: &str) -> Result<()> {
-        if self.policy == LostOffsets::Refuse {
-            return Err(anyhow!(
-                "{loss}. To go on, start once with kafka.on_lost_offsets = \"earliest\" or \"latest\""
-            ));
-        }
-        warn!("{loss}; going on, as kafka.on_lost_offsets allows");
-        Ok(())
+pub(super) fn accept(policy: LostOffsets, loss: &str) -> Result<()> {
+    if policy == LostOffsets::Refuse {
+        return Err(anyhow!("{loss}. To go on, start once with kafka.on_lost_offsets = \"earliest\" or \"latest\""));
     }
+    warn!("{loss}; going on, as kafka.on_lost_offsets allows");
+    Ok(())
 }

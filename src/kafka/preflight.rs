@@ -1,14 +1,47 @@
-//! Whether the workers would accept the group's offsets, found out without joining the group.
+//! Whether the topics and the group's offsets are as the last run left them, found out without joining the group.
 
 use anyhow::{Context, Result};
 use rdkafka::Offset;
-use rdkafka::consumer::Consumer;
 
 use super::Cluster;
-use super::client::{OrFault, Place, bounds, list};
 use super::offsets::{self, Survey};
+use super::partitions::{Place, bounds};
 
 impl Cluster {
+    /// Refuses to take a deployment that has lost its internal topics for a new one. Ask before creating any.
+    pub fn check_nothing_was_deleted(&self) -> Result<()> {
+        let (topics, probe, client, timeout) = (&self.topics, self.probe()?, self.uncommitted()?, self.timeout());
+        let places = |topic: &String| -> Result<Vec<Place>> {
+            let partitions = 0..probe.partitions(topic)?.unwrap_or(0);
+            Ok(partitions.map(|partition| (topic.clone(), partition as i32)).collect())
+        };
+        let was_written = |topic| -> Result<bool> {
+            Ok(bounds(&client, &places(topic)?, Offset::End, timeout)?.values().any(|&end| end > 0))
+        };
+        // Each of these is first written no earlier than the next, so a group that is starting cannot seem to have lost one.
+        let has_decided = was_written(&topics.decisions)?;
+        let committed = offsets::read(&client, &places(&topics.forward)?, timeout)?;
+        let had_threads = offsets::identities(&committed).any(|identity| identity.length > 0);
+        let mut lost = Vec::new();
+        let has_threads = was_written(&topics.changelog)?;
+        if !has_threads && (had_threads || has_decided && committed.is_empty()) {
+            lost.push(topics.changelog.as_str());
+        }
+        for topic in [&topics.lessons, &topics.snapshots] {
+            if (has_decided && committed.is_empty() || had_threads || has_threads) && !was_written(topic)? {
+                lost.push(topic);
+            }
+        }
+        if lost.is_empty() {
+            return Ok(());
+        }
+        let loss = format!(
+            "askroute has run here before, but nothing is left of {}: see \"Starting over\" in docs/operations.md",
+            lost.join(", ")
+        );
+        offsets::accept(self.settings.on_lost_offsets, &loss)
+    }
+
     /// Fails as a worker would at its start, or gives the number of offsets that wait to be read.
     pub fn check_offsets(&self) -> Result<i64> {
         let (topics, client, timeout) = (&self.topics, self.uncommitted()?, self.timeout());
@@ -20,15 +53,14 @@ impl Cluster {
         let (inputs, shards) = (places(topics.subscribed()), places(vec![&topics.changelog]));
         // In this order, a group that is running cannot seem to be outside a topic.
         let firsts = bounds(&client, &inputs, Offset::Beginning, timeout)?;
-        let asked = list(inputs.iter().map(|place| (place, Offset::Invalid)))?;
-        let committed = client.committed_offsets(asked, timeout).or_fault("cannot read the group's offsets")?;
+        let committed = offsets::read(&client, &inputs, timeout)?;
         let ends = bounds(&client, &inputs, Offset::End, timeout)?;
         let changelog_ends = bounds(&client, &shards, Offset::End, timeout)?.into_iter();
         let survey = Survey {
             forward: &topics.forward,
             shard_count: *partitions.get(&topics.changelog).context("the changelog is gone")?,
             policy: self.settings.on_lost_offsets,
-            committed: offsets::committed(&committed)?,
+            committed,
             spans: firsts.into_iter().zip(ends.values()).map(|((place, first), &end)| (place, (first, end))).collect(),
             changelog_ends: &changelog_ends.map(|((_, shard), end)| (shard as u32, end)).collect(),
         };

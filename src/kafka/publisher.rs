@@ -13,7 +13,7 @@ use rdkafka::{ClientConfig, ClientContext, Message};
 use super::client::{Logger, OrFault, millis};
 use super::{Cluster, records};
 use crate::contract::Event;
-use crate::runtime::{Fault, Headers, Incoming, Outgoing};
+use crate::runtime::{Fault, Headers, Incoming, Outgoing, clock};
 
 pub struct Publisher {
     pub(super) producer: BaseProducer<Receipts>,
@@ -76,8 +76,8 @@ impl Publisher {
 
     fn lingering(cluster: &Cluster, linger_ms: &str) -> Result<Self> {
         let timeout = 3 * cluster.timeout();
-        let mut config = cluster.config();
-        config.set("message.timeout.ms", millis(timeout)).set("linger.ms", linger_ms);
+        let mut config = cluster.tuned(&[("linger.ms", linger_ms)]);
+        config.set("message.timeout.ms", millis(timeout));
         Ok(Self::with(&config, cluster, 1, timeout)?)
     }
 
@@ -119,7 +119,8 @@ impl Publisher {
         };
         let (key, payload, headers) =
             (record.key.as_deref(), record.value.as_deref(), records::headers(&record.headers));
-        let mut record = BaseRecord { topic, partition, key, payload, headers, timestamp: None, delivery_opaque };
+        let timestamp = Some(clock::now().millis());
+        let mut record = BaseRecord { topic, partition, key, payload, headers, timestamp, delivery_opaque };
         loop {
             match self.producer.send(record) {
                 Ok(()) => return Ok(()),

@@ -10,7 +10,8 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{BorrowedMessage, Message};
 
 use super::Cluster;
-use super::client::{Logger, OrFault, check_poll_error, list};
+use super::client::{Logger, OrFault, check_poll_error};
+use super::partitions::list;
 use crate::runtime::Fault;
 
 pub struct Reader {
@@ -48,9 +49,8 @@ impl Reader {
     }
 
     pub(super) fn tuned(cluster: &Cluster, topic: &str, properties: &[(&str, &str)]) -> Result<Self, Fault> {
-        let mut config = cluster.config();
+        let mut config = cluster.tuned(properties);
         config.set("enable.partition.eof", "true");
-        config.extend(properties.iter().map(|&(key, value)| (key.into(), value.into())));
         let consumer = config.create_with_context(Logger::default()).or_fault("cannot make a consumer")?;
         Ok(Self { consumer, topic: topic.into(), patience: cluster.timeout() })
     }
@@ -83,6 +83,26 @@ impl Reader {
         }
     }
 
+    /// The library's message, if the next batch of the one partition being read cannot be unpacked.
+    pub(super) fn failure_to_unpack(&self) -> Result<Option<String>, Fault> {
+        let deadline = Instant::now() + self.patience;
+        while Instant::now() < deadline {
+            match self.consumer.poll(Duration::from_millis(100)) {
+                Some(Err(KafkaError::MessageConsumption(Code::BadCompression))) => {
+                    return Ok(Some(self.consumer.context().last_message()));
+                }
+                Some(Ok(_) | Err(KafkaError::PartitionEOF(_))) => return Ok(None),
+                Some(Err(error)) => check_poll_error(error)?,
+                None => {}
+            }
+        }
+        Err(self.silence())
+    }
+
+    fn silence(&self) -> Fault {
+        Fault::Transient(anyhow!("cannot read {}: no broker answers", self.topic))
+    }
+
     /// Shows `visit` each record until this many partitions have reached their end, and nothing while it waits.
     pub fn read_to_end(
         &self,
@@ -107,9 +127,7 @@ impl Reader {
                 Read::Nothing if waiting_since.get_or_insert_with(Instant::now).elapsed() < self.patience => {
                     while_waiting()?
                 }
-                Read::Nothing => {
-                    return Err(Fault::Transient(anyhow!("cannot read {}: no broker answers", self.topic)));
-                }
+                Read::Nothing => return Err(self.silence()),
                 read => return Ok(read),
             }
         }

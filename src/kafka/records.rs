@@ -11,7 +11,7 @@ use rdkafka::error::IsError;
 use rdkafka::message::{BorrowedMessage, Header, OwnedHeaders};
 
 use crate::contract::Time;
-use crate::runtime::{Headers, Incoming, Origin, header};
+use crate::runtime::{Headers, Incoming, Origin, clock, header};
 
 /// A longer header is no trace context, and could push a decision over the size limit.
 const MAX_TRACE_HEADER_BYTES: usize = 4096;
@@ -21,9 +21,10 @@ pub(super) fn incoming(message: &BorrowedMessage, topic: Arc<str>) -> Incoming {
     let mut record = Incoming {
         key: message.key().map(Vec::from),
         value: message.payload().map(Vec::from),
-        published_at: stamped.map_or_else(Time::now, Time::from_millis),
+        published_at: stamped.map_or_else(clock::now, Time::from_millis),
         origin: Origin { topic, partition: message.partition(), offset: message.offset() },
         trace: Headers::new(),
+        refusal: None,
     };
     if message.headers().is_none() {
         return record;

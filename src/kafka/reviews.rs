@@ -7,7 +7,8 @@ use std::time::Duration;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{Message, Offset};
 
-use super::client::{Logger, OrFault, Place, check_poll_error, list};
+use super::client::{Logger, OrFault, check_poll_error};
+use super::partitions::{Place, list};
 use super::{Cluster, records};
 use crate::runtime::{Fault, Incoming};
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::publisher::Partition;
 use super::{Cluster, Publisher, Reader};
 use crate::contract::Time;
-use crate::runtime::{Fault, Headers, ModelReplica, Outgoing, SnapshotKind};
+use crate::runtime::{Fault, Headers, ModelReplica, Outgoing, SnapshotKind, stray};
 use crate::stored::RecordFormat;
 
 const CHUNK: RecordFormat = RecordFormat { name: "snapshot chunk", version: 1 };
@@ -42,8 +42,12 @@ impl Snapshots {
         reader.start([(0, Offset::Beginning)])?;
         let mut found = BTreeMap::new();
         while let Some(record) = reader.next_before_end()? {
-            let (snapshot, chunk): (Snapshot, Vec<u8>) = CHUNK.decode(record.value())?;
             let first_offset = record.0.offset();
+            let decode = |bytes: &[u8]| CHUNK.decode::<(Snapshot, Vec<u8>)>(bytes);
+            let Some((snapshot, chunk)) = stray::unless_stray(&CHUNK, record.value(), decode)? else {
+                stray::report("snapshots", 0, first_offset);
+                continue;
+            };
             found
                 .entry(snapshot.id)
                 .or_insert(Assembly { snapshot, first_offset, bytes: Vec::new() })
@@ -76,6 +80,12 @@ impl Snapshots {
 
     pub fn list(&self) -> impl DoubleEndedIterator<Item = &Snapshot> {
         self.0.iter().map(|found| &found.snapshot)
+    }
+
+    /// The states that the cluster has been in, and can go back to, by version.
+    pub fn states(&self) -> BTreeMap<u64, &Snapshot> {
+        let is_state = |snapshot: &&Snapshot| matches!(snapshot.reason, SnapshotKind::Checkpoint | SnapshotKind::Start);
+        self.list().filter(is_state).map(|snapshot| (snapshot.version, snapshot)).collect()
     }
 
     pub fn open(&self, id: u64) -> Result<ModelReplica> {

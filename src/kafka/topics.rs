@@ -10,7 +10,8 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use tracing::info;
 
 use super::Cluster;
-use super::client::{Logger, OrFault, list, millis};
+use super::client::{Logger, OrFault, millis};
+use super::partitions::list;
 use crate::runtime::Topic;
 use crate::settings::TopicSettings;
 

@@ -107,6 +107,11 @@ impl Learner {
         }
     }
 
+    /// Whether it has these settings' threshold and signals. It keeps those that it was made with.
+    pub fn agrees_with(&self, settings: &Settings) -> bool {
+        self.threshold == settings.routing.threshold && self.signals == settings.signals
+    }
+
     pub fn set_paused(&mut self, paused: bool) {
         self.paused = paused;
     }

@@ -37,6 +37,9 @@ impl Batch<'_> {
     }
 
     pub fn handle(&mut self, record: Incoming, shards: &mut BTreeMap<u32, Shard>) -> Result<()> {
+        if let Some(refusal) = record.refusal.clone() {
+            return self.refuse("invalid", record, &refusal);
+        }
         let event = match record.value.as_deref().map(|value| decode_warning(value, &mut log_once)) {
             Some(Ok(Decoded::Event(event))) => event,
             Some(Ok(Decoded::UnknownType)) => return self.count("unknown", EventOutcome::Skipped),
@@ -105,9 +108,11 @@ impl Batch<'_> {
     ) -> Result<T> {
         let mut outputs = Vec::new();
         let (settings, now) = (self.settings, self.now);
-        let waits = !settings.routing_wait().is_zero() && self.patience.lasts(now);
+        let is_muted = cause.zip(settings.routing.muted_before).is_some_and(|(record, end)| record.published_at < end);
+        let waits = !is_muted && !settings.routing_wait().is_zero() && self.patience.lasts(now);
         let result =
             work(EngineContext { settings, scorer: self.replica.read().scorer(), now, waits, outputs: &mut outputs })?;
+        outputs.retain(|output| !is_muted || matches!(output, Output::Decision(_) | Output::Lesson(_)));
         for output in outputs {
             self.post(number, output, cause)?;
         }

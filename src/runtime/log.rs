@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::contract::Time;
+use crate::contract::{Refusal, Time};
 
 pub trait Log {
     /// Waits for an assignment, and for every earlier transaction on its shards to end.
@@ -93,6 +93,8 @@ pub struct Incoming {
     pub published_at: Time,
     pub origin: Origin,
     pub trace: Headers,
+    /// Set if this stands for records that could not be read.
+    pub refusal: Option<Arc<Refusal>>,
 }
 
 /// Where a record was first published.

@@ -1,11 +1,14 @@
 //! Everything between the engine and a log: batches, the order of a commit, restore, timers and the live model.
 
 mod batch;
+pub mod clock;
+mod decoded;
 mod log;
 mod patience;
 mod replay;
 mod replica;
 mod shard;
+pub mod stray;
 mod threads;
 mod worker;
 

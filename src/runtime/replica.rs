@@ -1,8 +1,10 @@
 //! The model as a fold over the lesson log. Every instance applies the same entries, and so holds the same bytes.
 
 use anyhow::Result;
+use parking_lot::{RwLock, RwLockUpgradableReadGuard, RwLockWriteGuard};
 use serde::{Deserialize, Serialize};
 
+use super::stray;
 use crate::engine::Scorer;
 use crate::learning::{Learner, Report, Update};
 use crate::model::{Model, version_1};
@@ -44,6 +46,11 @@ impl LessonRecord {
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         ENTRY.decode(bytes)
+    }
+
+    /// Nothing if another program wrote it.
+    pub fn unless_stray(bytes: &[u8]) -> Result<Option<Self>> {
+        stray::unless_stray(&ENTRY, bytes, Self::from_bytes)
     }
 }
 
@@ -93,6 +100,21 @@ impl ModelReplica {
             LessonRecord::Adopt { .. } => {}
         }
         self.reach(offset + 1);
+    }
+
+    /// Moves past a stray record.
+    pub fn skip(&mut self, offset: u64) {
+        self.reach(offset + 1);
+    }
+
+    /// Locks it for long enough to serialise it. A writer that waited for a plain read lock would hold up every
+    /// worker, while [`Self::lock_to_change`] waits for this one and holds up nobody.
+    pub fn lock_to_study(lock: &RwLock<Self>) -> RwLockUpgradableReadGuard<'_, Self> {
+        lock.upgradable_read()
+    }
+
+    pub fn lock_to_change(lock: &RwLock<Self>) -> RwLockWriteGuard<'_, Self> {
+        RwLockUpgradableReadGuard::upgrade(lock.upgradable_read())
     }
 
     /// Becomes `snapshot`, as the entry at `offset` says. Whoever paused learning before a rollback wants it to stay so.
@@ -152,4 +174,23 @@ fn name(base: u32, version: u64) -> String {
 
 fn checksum(value: &impl Serialize) -> Result<u32> {
     Ok(crc32fast::hash(&postcard::to_stdvec(value)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lesson_that_waits_for_a_long_reader_holds_up_no_worker() {
+        let replica = RwLock::new(ModelReplica::new(Model::default(), &Settings::from_toml("").unwrap()).unwrap());
+        std::thread::scope(|scope| {
+            let _studied = ModelReplica::lock_to_study(&replica);
+            scope.spawn(|| ModelReplica::lock_to_change(&replica).skip(0));
+            for _ in 0..200 {
+                std::thread::sleep(std::time::Duration::from_millis(1));
+                assert_eq!(replica.try_read().map(|replica| replica.version()), Some(0));
+            }
+        });
+        assert_eq!(replica.read().version(), 1);
+    }
 }

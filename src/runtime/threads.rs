@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use hashlink::LinkedHashMap;
-use hashlink::linked_hash_map::RawEntryMut;
 
+use super::decoded::DecodedThreads;
 use crate::contract::{Event, Id, Time};
 use crate::engine::{Engine, Key, Outcome, Output, Part, Parts, Phase, Scorer, Thread};
 use crate::settings::Settings;
@@ -18,28 +17,14 @@ const MAX_TIMERS: u32 = 500;
 /// For the changes of one shard in a batch, and for the batch's other records.
 pub const MAX_OUTPUT_BYTES: usize = 8 << 20;
 
-/// A thread takes a tenth of the room in the store, and is quick to decode unless it has very many answers.
-const MAX_DECODED_BYTES: usize = 4 << 20;
-
 pub struct Threads {
     writer: PartWriter,
-    /// Least recently used first. The last `in_use` of them may have unsaved changes.
-    decoded: LinkedHashMap<Id, Cached>,
-    in_use: usize,
-    cached_bytes: usize,
-    max_cached_bytes: usize,
+    decoded: DecodedThreads,
+    memory_bytes: usize,
     features: Features,
     pub open_threads: i64,
     /// The threads whose route records wait, by when they began to. The store's timers are too slow to ask each batch.
     held: BTreeSet<(Time, Id)>,
-}
-
-struct Cached {
-    thread: Thread,
-    /// As it was after the last batch that used it.
-    timer: Option<(Phase, Time)>,
-    size_bytes: usize,
-    is_in_use: bool,
 }
 
 /// Writes parts to the store, and keeps them for the changelog.
@@ -77,10 +62,8 @@ impl Threads {
     pub fn new(store: Store) -> Self {
         Self {
             writer: PartWriter { store, changes: Vec::new(), changed_bytes: 0 },
-            decoded: LinkedHashMap::new(),
-            in_use: 0,
-            cached_bytes: 0,
-            max_cached_bytes: 0,
+            decoded: DecodedThreads::default(),
+            memory_bytes: 0,
             features: Features::default(),
             open_threads: 0,
             held: BTreeSet::new(),
@@ -98,16 +81,21 @@ impl Threads {
 
     /// Shares this much memory between decoded threads and the store.
     pub fn limit_memory(&mut self, bytes: usize) {
-        self.max_cached_bytes = MAX_DECODED_BYTES.min(bytes / 2);
-        self.writer.store.limit_memory(bytes - self.max_cached_bytes);
+        self.memory_bytes = bytes;
+        self.decoded.limit_memory(bytes);
+        self.give_store_the_rest();
+    }
+
+    fn give_store_the_rest(&mut self) {
+        self.writer
+            .store
+            .limit_memory(self.memory_bytes - self.decoded.reserved_bytes().min(self.memory_bytes / 4 * 3));
     }
 
     /// Applies a changelog record.
     pub fn restore(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
         let key = Key::parse(key)?;
-        if let Some(cached) = self.decoded.remove(&key.thread) {
-            self.cached_bytes -= cached.size_bytes;
-        }
+        self.decoded.forget(&key.thread);
         self.writer.store.write(&key, value)?;
         match key.part {
             Part::Summary => self.writer.store.set_timer(&key.thread, value.map(Phase::of_summary).transpose()?),
@@ -162,7 +150,7 @@ impl Threads {
     pub fn finish(&mut self, context: EngineContext) -> Result<Vec<Change>> {
         let mut engine = engine(context, &mut self.features, &mut self.writer);
         let mut timers = Vec::new();
-        for cached in self.decoded.values_mut().rev().take(std::mem::take(&mut self.in_use)) {
+        self.decoded.release(|cached| {
             engine.teach(&mut cached.thread)?;
             cached.thread.save(engine.parts)?;
             let (id, timer) = (&cached.thread.id, cached.thread.timer());
@@ -170,7 +158,7 @@ impl Threads {
             if phase(timer) != phase(cached.timer) {
                 let count = |timer| i64::from(phase(timer).is_some_and(Phase::is_open));
                 self.open_threads += count(timer) - count(cached.timer);
-                timers.push((id, timer));
+                timers.push((id.clone(), timer));
             }
             if let Some((Phase::Held, since)) = cached.timer {
                 self.held.remove(&(since, id.clone()));
@@ -178,19 +166,13 @@ impl Threads {
             if let Some((Phase::Held, since)) = timer {
                 self.held.insert((since, id.clone()));
             }
-            // A few huge threads may overdraw, or they would be decoded again for every batch.
-            let size_bytes = cached.thread.size_bytes().min(self.max_cached_bytes / 4).max(1);
-            self.cached_bytes = self.cached_bytes + size_bytes - cached.size_bytes;
-            (cached.timer, cached.size_bytes, cached.is_in_use) = (timer, size_bytes, false);
-        }
+            cached.timer = timer;
+            Ok(())
+        })?;
         for (id, timer) in timers {
-            self.writer.store.set_timer(id, timer)?;
+            self.writer.store.set_timer(&id, timer)?;
         }
-        while self.cached_bytes > self.max_cached_bytes
-            && let Some((_, cached)) = self.decoded.pop_front()
-        {
-            self.cached_bytes -= cached.size_bytes;
-        }
+        self.give_store_the_rest();
         self.writer.changed_bytes = 0;
         Ok(std::mem::take(&mut self.writer.changes))
     }
@@ -201,19 +183,8 @@ impl Threads {
         context: EngineContext,
         work: impl FnOnce(&mut Engine, &mut Thread) -> Result<T>,
     ) -> Result<T> {
-        let cached = match self.decoded.raw_entry_mut().from_key(id) {
-            RawEntryMut::Occupied(mut entry) => {
-                entry.to_back();
-                entry.into_mut()
-            }
-            RawEntryMut::Vacant(entry) => {
-                let thread = self.writer.store.thread(id)?;
-                let timer = thread.timer();
-                entry.insert(id.clone(), Cached { thread, timer, size_bytes: 0, is_in_use: false }).1
-            }
-        };
-        self.in_use += usize::from(!std::mem::replace(&mut cached.is_in_use, true));
-        work(&mut engine(context, &mut self.features, &mut self.writer), &mut cached.thread)
+        let thread = self.decoded.acquire(id, || self.writer.store.thread(id))?;
+        work(&mut engine(context, &mut self.features, &mut self.writer), thread)
     }
 }
 

@@ -87,7 +87,7 @@ impl<L: Log> Worker<L> {
             Err(Fault::Fatal(error)) => {
                 let rebuilt_lately = self.rebuilt_at.is_some_and(|at| at.elapsed() < MIN_TIME_BETWEEN_REBUILDS);
                 if !store::is_damage(&error) || rebuilt_lately {
-                    return Err(error);
+                    return Err(self.folder.explain(error));
                 }
                 self.rebuilt_at = Some(Instant::now());
                 std::mem::take(&mut self.shards).into_values().try_for_each(Shard::destroy)?;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
 use super::Settings;
+use crate::contract::Time;
 
 const DEFAULTS: &str = include_str!("../../config/askroute.toml");
 
@@ -105,6 +106,11 @@ pub(super) fn optional_duration<'de, D: Deserializer<'de>>(deserializer: D) -> R
     let text = String::deserialize(deserializer)?;
     let parse = || humantime_serde::re::humantime::parse_duration(&text).map_err(serde::de::Error::custom);
     (!text.is_empty()).then(parse).transpose()
+}
+
+pub(super) fn optional_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    (!text.is_empty()).then(|| text.parse().map_err(serde::de::Error::custom)).transpose()
 }
 
 /// A list, or one string with commas or in JSON, as flags and the environment give it.

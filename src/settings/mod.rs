@@ -44,6 +44,12 @@ impl Settings {
         self.encoder.review || !self.routing_wait().is_zero()
     }
 
+    /// Equal on instances that route alike, given one model.
+    pub fn routing_checksum(&self) -> u32 {
+        let Self { routing, threads, signals, topics, .. } = self;
+        crc32fast::hash(format!("{:?}", (routing, self.routing_wait(), threads, signals, &topics.inputs)).as_bytes())
+    }
+
     fn validate(&self) -> Result<()> {
         let Self { routing, signals, learning, threads, topics, model, encoder, daemon, .. } = self;
         for (name, value) in [

@@ -7,7 +7,8 @@ use bytesize::ByteSize;
 use serde::Deserialize;
 
 use super::Rule;
-use super::load::{hosts, list, optional_duration, properties};
+use super::load::{hosts, list, optional_duration, optional_time, properties};
+use crate::contract::Time;
 
 /// Not `Debug`, since the properties hold secrets.
 #[derive(Clone, Deserialize)]
@@ -77,6 +78,8 @@ pub struct RoutingSettings {
     pub max_age: Duration,
     #[serde(deserialize_with = "optional_duration")]
     pub(super) wait: Option<Duration>,
+    #[serde(deserialize_with = "optional_time")]
+    pub muted_before: Option<Time>,
     pub self_harm_to_users: bool,
     pub to_users: Rule,
     pub to_factual_qa: Rule,

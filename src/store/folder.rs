@@ -40,7 +40,7 @@ pub struct Lease {
 
 impl StateFolder {
     pub fn open(path: &Path) -> Result<Arc<Self>> {
-        Self::try_open(path).with_context(|| format!("cannot use the state folder {}", path.display())).map(Arc::new)
+        Self::try_open(path).with_context(|| unusable(path)).map(Arc::new)
     }
 
     fn try_open(path: &Path) -> Result<Self> {
@@ -79,6 +79,11 @@ impl StateFolder {
         }
     }
 
+    /// Names this folder in the error of a store, such as a full disk's.
+    pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        if error.is::<rusqlite::Error>() { error.context(unusable(&self.path)) } else { error }
+    }
+
     /// Deletes the stores that nobody here has owned for a while.
     pub fn tidy(&self) -> Result<()> {
         let is_abandoned =
@@ -97,6 +102,10 @@ impl StateFolder {
     }
 }
 
+fn unusable(path: &Path) -> String {
+    format!("cannot use the state folder {}", path.display())
+}
+
 impl Lease {
     pub fn open(&self) -> Result<Store> {
         let [rows, texts] = [".db", "-text.db"].map(|end| self.folder.path.join(format!("home-{}{end}", self.shard)));
@@ -111,5 +120,20 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         self.folder.shards.lock().insert(self.shard, Use::UnownedSince(Instant::now()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::texts::Texts;
+    use super::*;
+
+    #[test]
+    fn a_full_disk_is_reported_with_the_folder() {
+        let path = tempfile::tempdir().unwrap();
+        let (folder, texts) = (StateFolder::open(path.path()).unwrap(), Texts::open(&path.path().join("t")).unwrap());
+        texts.0.statement("PRAGMA max_page_count = 4").unwrap().query_row([], |_| Ok(())).unwrap();
+        let message = format!("{:#}", folder.explain(texts.add(&1.into(), &[0; 100_000]).unwrap_err()));
+        assert!(message.contains("disk is full") && message.contains(path.path().to_str().unwrap()), "{message}");
     }
 }

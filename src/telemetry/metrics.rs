@@ -38,6 +38,9 @@ pub struct Metrics {
     pub model_version: IntGauge,
     pub snapshots: IntCounter,
     pub webhooks: IntCounterVec,
+    pub stray_records: IntCounterVec,
+    pub settings_differ: IntGauge,
+    pub clock_jump_seconds: IntGauge,
     pub broker_up: IntGauge,
     pub ready: IntGauge,
 }
@@ -134,6 +137,19 @@ impl Metrics {
                 "Snapshots written and read back by this instance."
             )?,
             webhooks: register_int_counter_vec!("askroute_webhooks_total", "Deliveries.", &["platform", "outcome"])?,
+            stray_records: register_int_counter_vec!(
+                "askroute_stray_records_total",
+                "Records of other programs that were passed over on an internal topic.",
+                &["topic"]
+            )?,
+            settings_differ: register_int_gauge!(
+                "askroute_settings_differ",
+                "Whether the shards' owners differ in settings that decide routes."
+            )?,
+            clock_jump_seconds: register_int_gauge!(
+                "askroute_clock_jump_seconds",
+                "How far the system's clock has been moved since this instance started."
+            )?,
             broker_up: register_int_gauge!("askroute_broker_up", "Whether the last request for offsets was answered.")?,
             ready: register_int_gauge!("askroute_ready", "Whether /readyz succeeds.")?,
         };
@@ -167,6 +183,7 @@ impl Metrics {
             (&self.waits, Wait::VARIANTS),
             (&self.reviews, &["live", "deferred", "history"]),
             (&self.lessons, &["new", "replacement", "retraction"]),
+            (&self.stray_records, &["changelog", "lessons", "snapshots"]),
             (&self.transactions, &["committed", "aborted"]),
         ] {
             for value in values {

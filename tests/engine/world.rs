@@ -48,7 +48,7 @@ impl Broker {
     fn append(&mut self, partition: u32, value: Option<Vec<u8>>) {
         let records = &mut self.inputs[partition as usize].0;
         let origin = Origin { topic: "input".into(), partition: partition as i32, offset: records.len() as i64 };
-        records.push(Incoming { key: None, value, published_at: self.now, origin, trace: Vec::new() });
+        records.push(Incoming { key: None, value, published_at: self.now, origin, trace: Vec::new(), refusal: None });
     }
 
     pub fn rebalance(&mut self, workers: usize) {

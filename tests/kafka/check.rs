@@ -4,7 +4,7 @@ use crate::support::Platform;
 use crate::traffic::{OPINION, question};
 
 #[track_caller]
-fn assert_check(platform: &Platform, flags: &[&str], code: i32, phrases: &[&str]) {
+pub fn assert_check(platform: &Platform, flags: &[&str], code: i32, phrases: &[&str]) {
     let output = platform.askroute().arg("check").args(flags).output().unwrap();
     let report = String::from_utf8(output.stdout).unwrap();
     assert_eq!(output.status.code(), Some(code), "{report}{}", String::from_utf8_lossy(&output.stderr));

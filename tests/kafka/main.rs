@@ -6,12 +6,16 @@ mod chaos;
 mod check;
 mod classify;
 mod clients;
+mod compression;
 mod delivery;
 mod demo;
+mod disturbance;
+mod failover;
 mod input;
 mod inspect;
 mod model;
 mod monitoring;
+mod recovery;
 mod restore;
 #[cfg(feature = "encoder")]
 mod review;

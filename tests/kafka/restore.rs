@@ -11,7 +11,7 @@ use crate::support::{PATIENCE, Platform, eventually, wait_until};
 use crate::traffic::{OPINION, event, question};
 
 /// A deployment with one routed question and no daemon running.
-fn used_once(settings: &[&str]) -> Platform {
+pub fn used_once(settings: &[&str]) -> Platform {
     let platform = Platform::new(settings);
     let daemon = platform.start("a");
     platform.publish([&question("q", OPINION)]);
@@ -20,12 +20,12 @@ fn used_once(settings: &[&str]) -> Platform {
     platform
 }
 
-fn revisions(platform: &Platform) -> Vec<u64> {
+pub fn revisions(platform: &Platform) -> Vec<u64> {
     platform.drain();
     platform.read("decisions").iter().map(|record| record.json()["revision"].as_u64().unwrap()).collect()
 }
 
-fn delete_topics(platform: &Platform, names: &[&str]) {
+pub fn delete_topics(platform: &Platform, names: &[&str]) {
     let topics: Vec<_> = names.iter().map(|name| platform.topic(name)).collect();
     let topics: Vec<_> = topics.iter().map(String::as_str).collect();
     platform.admin(async |admin, options| admin.delete_topics(&topics, options).await).unwrap();
@@ -101,7 +101,12 @@ fn input_that_retention_took_is_refused() {
 fn a_recreated_changelog_is_not_taken_for_empty_state() {
     let platform = used_once(&[]);
     delete_topics(&platform, &["changelog"]);
+    platform.create_topic("changelog", 4, &[("cleanup.policy", "compact")]);
     let shard = Id::new("q").unwrap().partition(4);
+    // With a record in another partition, the topic as a whole does not look new.
+    let topic = platform.topic("changelog");
+    platform.send(BaseRecord::to(&topic).partition((shard as i32 + 1) % 4).key(&b"\0\0"[..]));
+    platform.flush();
     assert!(platform.spawn("a").refusal().contains(&format!("partition {shard} of the changelog has lost records")));
 }
 

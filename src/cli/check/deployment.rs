@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 
-use crate::kafka::Cluster;
+use crate::kafka::{Cluster, LessonLog, OTHER_LEARNER_SETTINGS};
 use crate::model::Model;
 use crate::settings::Settings;
 
@@ -41,7 +41,8 @@ impl Findings {
             _ => format!("`askroute run` will create {}", missing.join(", ")),
         })?;
         missing.is_empty().then_some(())?;
-        self.note("offsets", cluster.check_offsets(), |lag| format!("they fit the topics, with a lag of {lag}"))?;
+        self.note("offsets", cluster.check_offsets(), |lag| format!("they fit the topics, with a lag of {lag}"));
+        self.note("lessons", describe_model(&cluster, settings), String::clone)?;
         Some(())
     }
 
@@ -67,5 +68,19 @@ fn missing_topics(cluster: &Cluster, settings: &Settings) -> Result<Vec<String>>
         problems.push(format!("Create {}, or set topics.create = true", inspection.missing.join(", ")));
     }
     ensure!(problems.is_empty(), "{}", problems.join("\n"));
+    cluster.check_nothing_was_deleted()?;
     Ok(inspection.missing)
+}
+
+/// Reads the cluster's model as a start would. Any stray record is named in the log.
+fn describe_model(cluster: &Cluster, settings: &Settings) -> Result<String> {
+    let Some(replica) = LessonLog::new(cluster)?.load_if_any()? else {
+        return Ok("the cluster has no model yet".into());
+    };
+    let replica = replica.into_inner();
+    let mut description = format!("they give the model {}", replica.scorer().name);
+    if !replica.learner().agrees_with(settings) {
+        description += &format!(", but {OTHER_LEARNER_SETTINGS}");
+    }
+    Ok(description)
 }

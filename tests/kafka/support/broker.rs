@@ -7,6 +7,7 @@ use tempfile::TempDir;
 pub struct Broker {
     pub address: String,
     folder: TempDir,
+    nodes: u8,
 }
 
 impl Broker {
@@ -18,11 +19,20 @@ impl Broker {
 
     /// One for a test that stops it or needs other properties. `properties` is told the first of a few free ports.
     pub fn start(properties: impl FnOnce(u16) -> String) -> Self {
+        Self::with_nodes(1, properties)
+    }
+
+    /// Three that replicate everything, with Kafka's default timeouts.
+    pub fn three() -> Self {
+        Self::with_nodes(3, |_| String::new())
+    }
+
+    fn with_nodes(nodes: u8, properties: impl FnOnce(u16) -> String) -> Self {
         // Below the ephemeral range, so that no client takes a port while the broker is down.
         let is_free =
             |&first: &u16| (first..first + 8).all(|port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok());
         let port = std::iter::repeat_with(|| fastrand::u16(1500..3000) * 10).find(is_free).unwrap();
-        let mut broker = Self { address: format!("127.0.0.1:{port}"), folder: TempDir::new().unwrap() };
+        let mut broker = Self { address: format!("127.0.0.1:{port}"), folder: TempDir::new().unwrap(), nodes };
         std::fs::write(broker.folder.path().join("extra.properties"), properties(port)).unwrap();
         broker.address = broker.script(&["start"]);
         broker
@@ -31,6 +41,11 @@ impl Broker {
     /// Stops it and keeps its data.
     pub fn pause(&self) {
         self.script(&["pause"]);
+    }
+
+    /// Nodes count from 1. `resume` starts it again.
+    pub fn kill(&self, node: u8) {
+        self.script(&["kill", &node.to_string()]);
     }
 
     pub fn resume(&self) {
@@ -50,7 +65,8 @@ impl Broker {
         let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/kafka"))
             .args(args)
             .env("KAFKA_DIR", self.folder.path())
-            .env("KAFKA_PORT", self.address.trim_start_matches("127.0.0.1:"))
+            .env("KAFKA_PORT", self.address.split([':', ',']).nth(1).unwrap())
+            .env("KAFKA_NODES", self.nodes.to_string())
             .env("KAFKA_EXTRA", self.folder.path().join("extra.properties"))
             .env("KAFKA_OWNER", std::process::id().to_string())
             .output()

@@ -1,0 +1,62 @@
+//! Clocks and settings that change under a running deployment.
+
+use std::process::Command;
+
+use askroute::contract::Time;
+use serde_json::json;
+
+use crate::check::assert_check;
+use crate::restore::revisions;
+use crate::support::{Platform, wait_until};
+use crate::traffic::{OPINION, event, question};
+
+#[test]
+fn a_jump_of_the_clock_ages_no_thread() {
+    let mut platform = Platform::new(&[]);
+    let (library, jump_file) = (platform.path("clock.so"), platform.path("jump"));
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kafka/support/clock.c");
+    assert!(Command::new("cc").args(["-shared", "-fPIC", source, "-o"]).arg(&library).status().unwrap().success());
+    platform.environment =
+        vec![("LD_PRELOAD", library.display().to_string()), ("CLOCK_JUMP_FILE", jump_file.display().to_string())];
+    let daemon = platform.start("a");
+    platform.publish([&question("q", OPINION)]);
+    platform.drain();
+
+    std::fs::write(jump_file, "").unwrap();
+    wait_until("the jump to be noticed", || daemon.log().contains("clock has jumped"));
+    assert!(daemon.metric("askroute_clock_jump_seconds") > 399.0 * 86_400.0);
+    // The watermark follows the clock within three surveys.
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    platform.publish([&event("label", "q", json!({"orientation": "objective"}))]);
+    assert_eq!(revisions(&platform), [1, 2]);
+    let work = platform.read("route.factual-qa")[0].json();
+    assert_eq!(work["title"], OPINION, "its text has not expired");
+    assert!(work["occurred_at"].as_str().unwrap().parse::<Time>().unwrap() <= Time::now());
+}
+
+#[test]
+fn instances_that_route_differently_say_so() {
+    let mut platform = Platform::new(&["daemon.workers=1"]);
+    let first = platform.start("a");
+    platform.set("routing.threshold=0.9");
+    let second = platform.start("b");
+    for daemon in [&first, &second] {
+        wait_until("the difference to show", || daemon.metric("askroute_settings_differ") == 1.0);
+        assert!(daemon.log().contains("instances differ in [routing]"));
+    }
+    assert!(second.log().contains("learns under another routing.threshold"));
+    assert_check(&platform, &[], 0, &["learns under another routing.threshold"]);
+    first.stop();
+    wait_until("the difference to end", || second.metric("askroute_settings_differ") == 0.0);
+}
+
+#[test]
+fn a_static_member_reads_an_input_that_it_was_restarted_with() {
+    let settings = ["kafka.instance=a", "kafka.session_timeout=10s", "daemon.workers=1", "topics.inputs=.answers"];
+    let mut platform = Platform::new(&settings);
+    platform.start("a").stop();
+    platform.set("topics.inputs=.answers,.questions");
+    let _daemon = platform.start("a");
+    platform.publish([&question("q", OPINION)]);
+    assert_eq!(platform.expect("decisions", 1)[0].key, b"q");
+}
