@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use tracing::{error, info};
 
-use crate::kafka::{self, Cluster, KafkaLog, Layout};
+use crate::kafka::{self, Cluster, KafkaChangelog, KafkaLog, Layout};
 use crate::review::{self, Placement, Reviewer};
-use crate::runtime::{Shared, Worker};
+use crate::runtime::{Shared, Standby, Worker};
 use crate::store::StateFolder;
 use crate::telemetry::Pulse;
 
@@ -43,6 +43,12 @@ impl Daemon {
             daemon.spawn(&format!("worker-{worker}"), cluster, move |cluster, shared, pulse| {
                 let log = KafkaLog::new(cluster, layout, shared.clone(), pulse.clone(), &folder.instance, worker)?;
                 Worker::new(log, shared.clone(), folder, pulse.clone(), cache_bytes).run()
+            })?;
+        }
+        if daemon.shared.settings.daemon.standby {
+            let folder = folder.clone();
+            daemon.spawn("standby", cluster, move |cluster, shared, pulse| {
+                Standby::new(KafkaChangelog::new(cluster, layout)?, folder).run(shared, pulse)
             })?;
         }
         daemon.spawn("tidier", cluster, move |_, shared, pulse| {

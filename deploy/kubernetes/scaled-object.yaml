@@ -5,8 +5,8 @@ metadata:
 spec:
   scaleTargetRef: { apiVersion: apps/v1, kind: StatefulSet, name: askroute }
   minReplicaCount: 2
-  # Workers beyond topics.partitions would be idle.
-  maxReplicaCount: 8
+  # At most topics.partitions in askroute.toml, since further workers would be idle.
+  maxReplicaCount: 4
   advanced:
     horizontalPodAutoscalerConfig:
       # Each change moves partitions, whose state must then be restored, so short bursts are left to drain.

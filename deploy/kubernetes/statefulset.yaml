@@ -55,15 +55,17 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 3
           # No CPU limit: throttling would hold transactions open, and readers wait for those.
+          # The memory covers daemon.cache, Kafka's buffers and both of the encoder's bases.
           resources:
-            requests: { cpu: 500m, memory: 512Mi }
-            limits: { memory: 1Gi }
+            requests: { cpu: 500m, memory: 1Gi }
+            limits: { memory: 2Gi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: settings, mountPath: /etc/askroute, readOnly: true }
+            # The encoder's bases are downloaded here too.
             - { name: state, mountPath: /var/lib/askroute }
             - { name: tmp, mountPath: /tmp }
       volumes:

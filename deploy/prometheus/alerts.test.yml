@@ -192,3 +192,29 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: askroute }
             exp_annotations: { summary: 100% of uncertain questions are routed with no second opinion. }
+
+  - name: a stray record, settings that differ, and a clock that is set back
+    interval: 1m
+    input_series:
+      - { series: 'askroute_stray_records_total{topic="lessons"}', values: 0x9 1x20 }
+      - { series: 'askroute_settings_differ{job="askroute"}', values: 1x5 0 1x23 }
+      - { series: 'askroute_clock_jump_seconds{instance="a"}', values: 0 9000 0x7 -9000x20 }
+    alert_rule_test:
+      - { alertname: AskrouteStrayRecords, eval_time: 9m }
+      - { alertname: AskrouteSettingsDiffer, eval_time: 20m }
+      - { alertname: AskrouteClockJumped, eval_time: 9m }
+      - alertname: AskrouteStrayRecords
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, topic: lessons }
+            exp_annotations: { summary: Another program has written to the lessons topic. }
+      - alertname: AskrouteSettingsDiffer
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: askroute }
+            exp_annotations: { summary: Instances differ in settings that decide routes. }
+      - alertname: AskrouteClockJumped
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations: { summary: a keeps another time than its machine. }

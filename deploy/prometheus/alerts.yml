@@ -124,3 +124,24 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Nearly every new question goes to {{ $labels.route }}."
+
+      - alert: AskrouteStrayRecords
+        expr: increase(askroute_stray_records_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Another program has written to the {{ $labels.topic }} topic."
+
+      # Long enough for a rolling change of settings.
+      - alert: AskrouteSettingsDiffer
+        expr: max by (job, namespace) (askroute_settings_differ) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Instances differ in settings that decide routes.
+
+      - alert: AskrouteClockJumped
+        expr: abs(askroute_clock_jump_seconds) > 60
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} keeps another time than its machine."

@@ -1,32 +1,25 @@
 //! A worker's log on Kafka: the group, the changelog and the transactions, in the order that keeps them consistent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use rdkafka::consumer::{BaseConsumer, ConsumerGroupMetadata};
-use rdkafka::{Message, Offset, TopicPartitionList};
+use rdkafka::consumer::ConsumerGroupMetadata;
+use rdkafka::{Offset, TopicPartitionList};
 use tracing::warn;
 
-use super::client::{Logger, OrFault};
+use super::client::OrFault;
 use super::member::Member;
-use super::offsets::{self, ChangelogIdentity, Owner, Survey};
-use super::partitions::{Place, Probe, bounds, list};
+use super::offsets::{ChangelogIdentity, Owner, Survey};
+use super::partitions::{Place, bounds, list};
 use super::publisher::Partition;
+use super::takeover::Takeover;
 use super::transactions::Transactions;
-use super::{Cluster, Layout, Reader, unreadable};
+use super::{Cluster, KafkaChangelog, Layout, unreadable};
 use crate::contract::Time;
-use crate::runtime::{Assignment, Fault, Incoming, Log, Outbox, Restorer, Shared, Topic, clock};
-use crate::telemetry::{Contribution, METRICS, Pulse};
-
-/// The library has one fetch under way at a time, so a restore asks for more in each.
-const RESTORE_TUNING: &[(&str, &str)] = &[
-    ("max.partition.fetch.bytes", "2097152"),
-    ("queued.max.messages.kbytes", "32768"),
-    ("fetch.queue.backoff.ms", "1"),
-    ("fetch.wait.max.ms", "10"),
-];
+use crate::runtime::{Assignment, Changelog, Extent, Fault, Incoming, Log, Outbox, Shared, Topic, clock};
+use crate::telemetry::Pulse;
 
 pub struct KafkaLog {
     cluster: Cluster,
@@ -35,11 +28,7 @@ pub struct KafkaLog {
     pulse: Pulse,
     name: String,
     member: Member,
-    changelog: Reader,
-    /// Sees a partition end at its first open transaction.
-    stable: Probe,
-    /// Sees it end at its last record.
-    uncommitted: BaseConsumer<Logger>,
+    changelog: KafkaChangelog,
     /// Dropped at any failure.
     transactions: Option<Transactions>,
     term: Option<Term>,
@@ -52,7 +41,10 @@ struct Term {
     group: Arc<ConsumerGroupMetadata>,
     offsets: BTreeMap<Place, i64>,
     identities: BTreeMap<u32, ChangelogIdentity>,
-    is_reading: bool,
+    /// The topics with a partition for each shard, where a thread's events are expected on its shard's partition.
+    copartitioned: BTreeSet<String>,
+    /// Once reading has started, the shards whose partitions it leaves out.
+    reading_without: Option<BTreeSet<u32>>,
     /// Whether the broker has every one of these offsets and identities.
     is_recorded: bool,
 }
@@ -68,9 +60,7 @@ impl KafkaLog {
     ) -> anyhow::Result<Self> {
         Ok(Self {
             member: Member::new(cluster, worker)?,
-            changelog: Reader::tuned(cluster, &cluster.topics.changelog, RESTORE_TUNING)?,
-            stable: cluster.probe()?,
-            uncommitted: cluster.uncommitted()?,
+            changelog: KafkaChangelog::new(cluster, layout)?,
             cluster: cluster.clone(),
             layout,
             shared,
@@ -87,42 +77,21 @@ impl KafkaLog {
         if self.shared.is_stopping() { Err(Fault::Interrupted) } else { self.member.stay() }
     }
 
-    /// Under `read_committed` the broker withholds offsets while a transaction that moves them is open. So once they
-    /// arrive, no earlier owner of these partitions can still commit.
-    fn committed(&self, places: &[Place]) -> Result<offsets::Committed, Fault> {
-        let deadline = Instant::now() + self.cluster.timeout() + self.cluster.settings.transaction_timeout;
-        loop {
-            match offsets::read(&self.member.consumer, places, Duration::from_millis(500)) {
-                Err(Fault::Transient(_)) if Instant::now() < deadline => self.stay()?,
-                answer => return answer,
-            }
+    fn copartitioned(&self) -> Result<BTreeSet<String>, Fault> {
+        let mut topics = BTreeSet::new();
+        for topic in self.cluster.topics.subscribed() {
+            let partitions = self.changelog.uncommitted.partitions(topic)?;
+            topics.extend((partitions == Some(self.layout.shard_count)).then(|| topic.into()));
         }
-    }
-
-    /// The end of each shard's changelog, once no transaction below it is open.
-    fn settled_ends(&self, shards: &[Place]) -> Result<BTreeMap<u32, i64>, Fault> {
-        let timeout = self.cluster.timeout();
-        let ends = bounds(&self.uncommitted, shards, Offset::End, timeout)?;
-        let mut overdue_at = Some(Instant::now() + 2 * self.cluster.settings.transaction_timeout);
-        while bounds(&self.stable.0, shards, Offset::End, timeout)?
-            .iter()
-            .any(|(shard, stable)| Some(stable) < ends.get(shard))
-        {
-            self.stay()?;
-            if overdue_at.take_if(|at| *at < Instant::now()).is_some() {
-                warn!("still waiting for an open transaction in {}", self.cluster.topics.changelog);
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        Ok(ends.into_iter().map(|((_, shard), end)| (shard as u32, end)).collect())
+        Ok(topics)
     }
 
     /// Moves past each unreadable batch that a partition has come to, and gives a record that stands for it.
     fn skip_unreadable(&mut self) -> Result<Vec<Incoming>, Fault> {
         let term = self.term.as_mut().context("a poll came before a join")?;
         self.member.stop()?;
-        (term.is_reading, term.is_recorded) = (false, false);
-        let ends = bounds(&self.uncommitted, term.offsets.keys(), Offset::End, self.cluster.timeout())?;
+        (term.reading_without, term.is_recorded) = (None, false);
+        let ends = bounds(&self.changelog.uncommitted.0, term.offsets.keys(), Offset::End, self.cluster.timeout())?;
         let mut records = Vec::new();
         for ((place, offset), end) in term.offsets.iter_mut().zip(ends.into_values()) {
             self.pulse.beat();
@@ -139,7 +108,8 @@ impl KafkaLog {
         let (term, transactions) =
             self.term.as_mut().zip(self.transactions.as_mut()).context("a commit came before a join")?;
         let topics = &self.cluster.topics;
-        let mut moved = if term.is_reading { self.member.positions(unhandled)? } else { BTreeMap::new() };
+        let mut moved =
+            if term.reading_without.is_some() { self.member.positions(unhandled)? } else { BTreeMap::new() };
         moved.retain(|place, offset| term.offsets.get(place).is_some_and(|known| known < offset));
         term.offsets.extend(moved.clone());
         if !std::mem::replace(&mut term.is_recorded, true) {
@@ -192,16 +162,20 @@ impl Log for KafkaLog {
             self.transactions = Some(Transactions::start(&self.cluster, &self.name, self.layout.shard_count)?);
         }
         let (places, group) = self.member.assignment()?;
-        let committed = self.committed(&places)?;
+        let (cluster, uncommitted) = (&self.cluster, &self.changelog.uncommitted);
+        let takeover = Takeover { cluster, member: &self.member, uncommitted, name: &self.name };
+        let committed = takeover.committed(&places, || self.stay())?;
         let (topics, timeout) = (&self.cluster.topics, self.cluster.timeout());
         let shards = places.iter().filter(|(topic, _)| *topic == topics.forward);
         let shards: Vec<_> = shards.map(|&(_, shard)| (topics.changelog.clone(), shard)).collect();
         if shards.iter().any(|&(_, shard)| shard as u32 >= self.layout.shard_count) {
             return Err(anyhow!("{} has more partitions than {}", topics.forward, topics.changelog).into());
         }
-        let changelog_ends = self.settled_ends(&shards)?;
-        let firsts = bounds(&self.uncommitted, &places, Offset::Beginning, timeout)?;
-        let ends = bounds(&self.uncommitted, &places, Offset::End, timeout)?;
+        let changelog_ends = bounds(&uncommitted.0, &shards, Offset::End, timeout)?.into_iter();
+        let changelog_ends = changelog_ends.map(|((_, shard), end)| (shard as u32, end)).collect();
+        let firsts = bounds(&uncommitted.0, &places, Offset::Beginning, timeout)?;
+        let ends = bounds(&uncommitted.0, &places, Offset::End, timeout)?;
+        let copartitioned = self.copartitioned()?;
         // Had the partitions moved on meanwhile, these answers would not belong together.
         self.stay()?;
         let survey = Survey {
@@ -223,54 +197,41 @@ impl Log for KafkaLog {
             let identity = identities.get(&(place.1 as u32)).filter(|_| place.0 == topics.forward);
             survey.committed.get(place) == Some(&(*offset, identity.cloned()))
         });
-        let shards = identities.iter().map(|(&shard, identity)| (shard, identity.id.to_string())).collect();
+        let Layout { shard_count, tombstone_retention, max_dead_letter_bytes } = self.layout;
+        let extent = |(&shard, identity): (&u32, &ChangelogIdentity)| {
+            (shard, Extent { identity: identity.id.to_string(), end: changelog_ends[&shard], tombstone_retention })
+        };
+        let shards = identities.iter().map(extent).collect();
         self.changelog_ends = changelog_ends;
-        self.term = Some(Term { group: group.into(), offsets, identities, is_reading: false, is_recorded });
+        self.term =
+            Some(Term { group: group.into(), offsets, identities, copartitioned, reading_without: None, is_recorded });
         // Before any state is written, so that state without offsets always means that they were lost.
         self.commit(&Outbox::new(), 0)?;
-        let Layout { shard_count, tombstone_retention, max_dead_letter_bytes } = self.layout;
-        Ok(Assignment { shards, shard_count, tombstone_retention, max_dead_letter_bytes })
+        Ok(Assignment { shards, shard_count, max_dead_letter_bytes })
     }
 
-    fn restore(&mut self, from: &BTreeMap<u32, i64>, apply: &mut Restorer) -> Result<(), Fault> {
-        let mut next: BTreeMap<_, _> = from.clone();
-        next.retain(|shard, offset| *offset < self.changelog_ends[shard]);
-        let start = |offset| if offset == 0 { Offset::Beginning } else { Offset::Offset(offset) };
-        self.changelog.start(next.iter().map(|(&shard, &offset)| (shard, start(offset))))?;
-        let (mut remaining, mut calls) = (Contribution::to(&METRICS.restore_remaining), 0_u32);
-        let restored = self.changelog.read_to_end(next.len(), |record| {
-            if let Some(message) = record.as_ref().map(|record| &record.0) {
-                let shard = message.partition() as u32;
-                // Anything later is from a new owner, in which case our first commit will be refused.
-                if message.offset() < self.changelog_ends[&shard] {
-                    apply(shard, message.key().unwrap_or_default(), message.payload())?;
-                    next.insert(shard, message.offset() + 1);
-                }
-            }
-            calls = calls.wrapping_add(1);
-            if record.is_none() || calls % 4096 == 1 {
-                remaining.set(next.iter().map(|(shard, offset)| self.changelog_ends[shard] - offset).sum());
-                self.stay()?;
-            }
-            Ok(())
-        });
-        self.changelog.start([]).and(restored)
+    fn changelog(&mut self) -> &mut dyn Changelog {
+        &mut self.changelog
     }
 
-    fn poll(&mut self, wait: Duration) -> Result<Vec<Incoming>, Fault> {
+    fn poll(&mut self, wait: Duration, restoring: &BTreeSet<u32>) -> Result<Vec<Incoming>, Fault> {
         if self.member.is_stuck {
             return self.skip_unreadable();
         }
         let term = self.term.as_mut().context("a poll came before a join")?;
-        if !std::mem::replace(&mut term.is_reading, true) {
+        if term.reading_without.as_ref() != Some(restoring) {
+            // All that was polled has been committed by now, so starting again from the offsets repeats nothing.
+            self.member.stop()?;
             self.member.stay()?;
-            self.member.start(&list(term.offsets.iter().map(|(place, &offset)| (place, Offset::Offset(offset))))?)?;
+            let is_read =
+                |(topic, shard): &Place| !(restoring.contains(&(*shard as u32)) && term.copartitioned.contains(topic));
+            let starts = term.offsets.iter().filter(|(place, _)| is_read(place));
+            self.member.start(&list(starts.map(|(place, &offset)| (place, Offset::Offset(offset))))?)?;
+            term.reading_without = Some(restoring.clone());
         }
         let records = self.member.poll(self.shared.settings.daemon.max_batch, wait)?;
-        if records.is_empty() {
-            // Idle clients still queue up log lines.
-            self.changelog.poll(Duration::ZERO)?;
-            while self.stable.0.poll(Duration::ZERO).or(self.uncommitted.poll(Duration::ZERO)).is_some() {}
+        if records.is_empty() && restoring.is_empty() {
+            self.changelog.serve_idle_clients()?;
         }
         // Such a producer may never find its coordinator again, and a new one is quicker than finding that out.
         if self.transactions.take_if(|transactions| transactions.was_cut_off()).is_some() {

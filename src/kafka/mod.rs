@@ -1,5 +1,6 @@
 //! Everything that speaks to Kafka. No other module knows the client library.
 
+mod changelog;
 mod client;
 mod dead_letters;
 mod follower;
@@ -18,10 +19,12 @@ mod reviews;
 mod scan;
 mod sink;
 mod snapshots;
+mod takeover;
 mod topics;
 mod transactions;
 mod unreadable;
 
+pub use changelog::KafkaChangelog;
 pub use client::Cluster;
 pub use dead_letters::{DeadLetter, DeadLetters};
 pub use follower::{OTHER_LEARNER_SETTINGS, follow_lessons};

@@ -23,9 +23,14 @@ pub(super) type Place = (String, i32);
 pub(super) struct Probe(pub BaseConsumer<Logger>, pub Duration);
 
 impl Probe {
+    /// Passes on the log lines that the client has queued up.
+    pub fn serve(&self) {
+        while self.0.poll(Duration::ZERO).is_some() {}
+    }
+
     /// Nothing if there is no such topic.
     pub fn partitions(&self, topic: &str) -> Result<Option<u32>, Fault> {
-        while self.0.poll(Duration::ZERO).is_some() {}
+        self.serve();
         let metadata = self.0.fetch_metadata(Some(topic), self.1).or_fault("cannot read a topic's metadata")?;
         let Some(found) = metadata.topics().first() else { return Ok(None) };
         match found.error().map(Code::from) {

@@ -99,6 +99,13 @@ impl Reader {
         Err(self.silence())
     }
 
+    /// The offset of the [`Read::End`] that was just read. Only the library's message holds it.
+    pub(super) fn offset_of_end(&self) -> Result<i64> {
+        let message = self.consumer.context().last_message();
+        let offset = message.split_once(" at offset ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+        offset.ok_or_else(|| anyhow!("the end of {} came without an offset: {message}", self.topic))
+    }
+
     fn silence(&self) -> Fault {
         Fault::Transient(anyhow!("cannot read {}: no broker answers", self.topic))
     }

@@ -1,6 +1,6 @@
 //! What a worker needs from Kafka, or from a simulation of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,12 +10,11 @@ pub trait Log {
     /// Waits for an assignment, and for every earlier transaction on its shards to end.
     fn join(&mut self) -> Result<Assignment, Fault>;
 
-    /// Shows `apply` the committed changelog of each shard, from the given offset to its end.
-    fn restore(&mut self, from: &BTreeMap<u32, i64>, apply: &mut Restorer) -> Result<(), Fault>;
+    fn changelog(&mut self) -> &mut dyn Changelog;
 
     /// Waits this long for a record, then takes those that are ready. The first call after `join` starts from the
-    /// committed offsets.
-    fn poll(&mut self, wait: Duration) -> Result<Vec<Incoming>, Fault>;
+    /// committed offsets. Partitions that are meant for a `restoring` shard are left unread.
+    fn poll(&mut self, wait: Duration, restoring: &BTreeSet<u32>) -> Result<Vec<Incoming>, Fault>;
 
     /// Publishes the outbox and the offsets of all that was polled but the last `unhandled` records, or neither. Says
     /// whether there was anything to do. After a fault the outcome is unknown until the next `join`.
@@ -27,8 +26,41 @@ pub trait Log {
     fn now(&self) -> Time;
 }
 
-/// Takes a shard, a key and a value.
-pub type Restorer<'a> = dyn FnMut(u32, &[u8], Option<&[u8]>) -> anyhow::Result<()> + 'a;
+/// The committed changes of every shard.
+pub trait Changelog {
+    /// Describes each shard that has had an owner.
+    fn survey(&mut self) -> Result<BTreeMap<u32, Extent>, Fault>;
+
+    /// From now on reads these shards alone, from these offsets.
+    fn start(&mut self, from: &BTreeMap<u32, i64>) -> Result<(), Fault>;
+
+    /// Waits this long for something, and shows `visit` what is ready. It returns soon, however much there is.
+    fn read(&mut self, wait: Duration, visit: &mut Visitor) -> Result<(), Fault>;
+}
+
+/// Takes a shard's number, and what was read for it.
+pub type Visitor<'a> = dyn FnMut(u32, Fetched) -> anyhow::Result<()> + 'a;
+
+pub enum Fetched<'a> {
+    Record {
+        offset: i64,
+        key: &'a [u8],
+        value: Option<&'a [u8]>,
+    },
+    /// The broker that answered has no committed record from this offset on, for now.
+    End(i64),
+}
+
+/// One shard's changelog at one time.
+#[derive(Clone)]
+pub struct Extent {
+    /// Changes if the changelog is ever replaced.
+    pub identity: String,
+    /// The offset after its last record, committed or not.
+    pub end: i64,
+    /// A local copy older than this may have missed a deletion.
+    pub tombstone_retention: Duration,
+}
 
 /// Why a worker cannot go on as it is.
 #[derive(Debug)]
@@ -57,12 +89,10 @@ impl From<Fault> for anyhow::Error {
 }
 
 pub struct Assignment {
-    /// The shards of this worker, each with a name that changes if its changelog is ever replaced.
-    pub shards: BTreeMap<u32, String>,
+    /// The shards of this worker.
+    pub shards: BTreeMap<u32, Extent>,
     /// How many shards there are in all.
     pub shard_count: u32,
-    /// A local copy older than this may have missed a deletion.
-    pub tombstone_retention: Duration,
     pub max_dead_letter_bytes: usize,
 }
 

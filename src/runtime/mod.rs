@@ -7,15 +7,22 @@ mod log;
 mod patience;
 mod replay;
 mod replica;
+mod restorer;
 mod shard;
+mod shards;
+mod standby;
 pub mod stray;
 mod threads;
 mod worker;
 
-pub use log::{Assignment, Fault, Header, Headers, Incoming, Log, Origin, Outbox, Outgoing, Restorer, Topic, header};
+pub use log::{
+    Assignment, Changelog, Extent, Fault, Fetched, Header, Headers, Incoming, Log, Origin, Outbox, Outgoing, Topic,
+    Visitor, header,
+};
 pub use replay::{Assess, Replay};
 pub use replica::{LessonRecord, ModelReplica, SnapshotKind};
 pub use shard::HEARTBEAT;
+pub use standby::Standby;
 pub use worker::Worker;
 
 use std::sync::OnceLock;

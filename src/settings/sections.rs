@@ -169,6 +169,7 @@ pub struct DaemonSettings {
     pub listen: SocketAddr,
     pub state_dir: PathBuf,
     pub workers: usize,
+    pub standby: bool,
     pub cache: ByteSize,
     pub max_batch: usize,
     #[serde(with = "humantime_serde")]

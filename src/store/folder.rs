@@ -5,7 +5,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -21,8 +21,9 @@ pub struct StateFolder {
     /// Names this instance's transactions, so that a restart aborts what it left open.
     pub instance: String,
     /// Changes when unsynced writes may have been lost.
-    pub boot: String,
+    boot: String,
     shards: Mutex<BTreeMap<u32, Use>>,
+    claims: Mutex<BTreeMap<u32, Weak<()>>>,
     _lock: File,
 }
 
@@ -36,6 +37,11 @@ enum Use {
 pub struct Lease {
     folder: Arc<StateFolder>,
     shard: u32,
+}
+
+/// While it lives, it asks the standby to give up its lease on a shard.
+pub struct Claim {
+    _alive: Arc<()>,
 }
 
 impl StateFolder {
@@ -68,10 +74,28 @@ impl StateFolder {
             false => fastrand::u64(..).to_string(),
         };
         let instance = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok(Self { path: path.into(), instance, boot, shards: Mutex::new(shards), _lock: lock })
+        Ok(Self {
+            path: path.into(),
+            instance,
+            boot,
+            shards: Mutex::new(shards),
+            claims: Mutex::default(),
+            _lock: lock,
+        })
     }
 
-    /// Nothing while another worker has yet to let go of the shard.
+    pub fn claim(&self, shard: u32) -> Claim {
+        let mut claims = self.claims.lock();
+        let alive = claims.get(&shard).and_then(Weak::upgrade).unwrap_or_default();
+        claims.insert(shard, Arc::downgrade(&alive));
+        Claim { _alive: alive }
+    }
+
+    pub fn is_claimed(&self, shard: u32) -> bool {
+        self.claims.lock().get(&shard).is_some_and(|claim| claim.strong_count() > 0)
+    }
+
+    /// Nothing while the standby or another worker has yet to let go of the shard.
     pub fn lease(self: &Arc<Self>, shard: u32) -> Option<Lease> {
         match self.shards.lock().insert(shard, Use::Held) {
             Some(Use::Held) => None,
@@ -107,6 +131,10 @@ fn unusable(path: &Path) -> String {
 }
 
 impl Lease {
+    pub fn boot(&self) -> &str {
+        &self.folder.boot
+    }
+
     pub fn open(&self) -> Result<Store> {
         let [rows, texts] = [".db", "-text.db"].map(|end| self.folder.path.join(format!("home-{}{end}", self.shard)));
         Store::open(&rows, &texts).with_context(|| format!("cannot open {}", rows.display()))

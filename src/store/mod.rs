@@ -9,4 +9,4 @@ mod texts;
 
 pub use cache::Store;
 pub use database::{Checkpoint, is_damage};
-pub use folder::{Lease, StateFolder};
+pub use folder::{Claim, Lease, StateFolder};

@@ -35,6 +35,7 @@ pub struct Metrics {
     pub restore_remaining: IntGauge,
     pub open_threads: IntGauge,
     pub shards: IntGauge,
+    pub standby_shards: IntGauge,
     pub model_version: IntGauge,
     pub snapshots: IntCounter,
     pub webhooks: IntCounterVec,
@@ -128,6 +129,10 @@ impl Metrics {
                 "Threads on this instance that have not settled."
             )?,
             shards: register_int_gauge!("askroute_homes", "Changelog partitions that this instance serves.")?,
+            standby_shards: register_int_gauge!(
+                "askroute_standby_shards",
+                "Shards of other instances of which this one has a current copy."
+            )?,
             model_version: register_int_gauge!(
                 "askroute_model_version",
                 "How far this instance has read the lesson log."

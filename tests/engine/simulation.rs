@@ -34,7 +34,7 @@ fn crashes_aborts_repeats_and_reordering_change_no_ending() {
         events.extend(events.clone().into_iter().filter(|_| rng.u8(..5) == 0));
         rng.shuffle(&mut events);
 
-        let mut world = World::new("daemon.cache = '40KiB'", 3, seed);
+        let mut world = World::new(&format!("daemon.cache = '40KiB'\ndaemon.standby = {}", seed % 2 == 0), 3, seed);
         world.broker.borrow_mut().failure_rate = 0.05;
         for some in events.chunks(5) {
             some.iter().for_each(|event| world.publish(event, rng.bool().then(|| rng.u32(..SHARDS))));
@@ -90,6 +90,55 @@ fn a_restart_reads_only_what_its_local_copy_lacks() {
     world.workers[0] = None;
     world.drain();
     assert_eq!(world.broker.borrow().restored, 2, "the last question and its summary");
+}
+
+/// An id for each shard.
+fn one_id_each() -> [String; SHARDS as usize] {
+    let of_shard = |shard| (0_u64..).map(Id::from).find(|id| id.partition(SHARDS) == shard as u32).unwrap().to_string();
+    std::array::from_fn(of_shard)
+}
+
+#[test]
+fn a_restore_that_meets_an_early_end_waits_and_holds_up_no_other_shard() {
+    let (mut world, ids) = (World::new("", 2, 0), one_id_each());
+    world.broker.borrow_mut().assign([0, 0, 1]);
+    ids.iter().for_each(|id| drop(world.send(question(id, OPINION))));
+    world.broker.borrow_mut().lagging = Some(2);
+    world.broker.borrow_mut().assign([0, 0, 0]);
+
+    // The last arrives on the partition of an active shard.
+    for (id, partition) in ids.iter().zip([None, None, Some(0)]) {
+        world.publish(&event("label", id, json!({"orientation": "objective"})), partition);
+    }
+    (0..10).for_each(|_| world.step(0));
+    let revisions = |world: &mut World| Vec::from_iter(world.new_decisions().iter().map(|it| it["revision"].clone()));
+    assert_eq!(revisions(&mut world), [2, 2]);
+    world.broker.borrow_mut().lagging = None;
+    world.drain();
+    assert_eq!(revisions(&mut world), [2]);
+}
+
+#[test]
+fn a_standby_leaves_a_takeover_only_the_tail_and_erases_what_its_owner_does() {
+    let (mut world, [id, ..]) = (World::new("daemon.standby = true", 2, 0), one_id_each());
+    world.broker.borrow_mut().assign([1, 1, 1]);
+    world.send(question("erased", OPINION));
+    // Long enough that a copy that had only been opened would now be stale.
+    (0..4).for_each(|_| drop(world.wait(DAY / 4)));
+    assert!(world.state_folder_holds("espresso"));
+    world.send(event("deleted", "erased", json!({})));
+    world.wait(Duration::from_secs(1));
+    assert!(!world.state_folder_holds("espresso"));
+
+    world.publish(&question(&id, FACT), None);
+    world.step(1);
+    world.workers[1] = None;
+    world.broker.borrow_mut().assign([0, 0, 0]);
+    world.broker.borrow_mut().restored = 0;
+    world.new_decisions();
+    let decision = world.send(event("label", &id, json!({"orientation": "subjective"}))).unwrap();
+    assert_eq!(decision["revision"], 2);
+    assert!(world.broker.borrow().restored <= 2, "at most the last question and its summary");
 }
 
 /// More of them than the store holds back before it writes.

@@ -1,7 +1,7 @@
 //! A log with Kafka's promises and, when asked, its failures; and workers on it.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -10,7 +10,8 @@ use anyhow::anyhow;
 use askroute::contract::{Id, Time};
 use askroute::model::Model;
 use askroute::runtime::{
-    Assignment, Fault, Incoming, Log, ModelReplica, Origin, Outbox, Outgoing, Restorer, Shared, Topic, Worker,
+    Assignment, Changelog, Extent, Fault, Fetched, Incoming, Log, ModelReplica, Origin, Outbox, Outgoing, Shared,
+    Standby, Topic, Visitor, Worker,
 };
 use askroute::settings::Settings;
 use askroute::store::StateFolder;
@@ -35,7 +36,10 @@ pub struct Broker {
     /// Compaction leaves gaps.
     pub changelogs: Vec<Vec<Option<Outgoing>>>,
     pub outputs: BTreeMap<Topic, Vec<Outgoing>>,
+    /// The changelog records that workers have read.
     pub restored: usize,
+    /// A shard whose changelog is served by a replica that has none of it.
+    pub lagging: Option<u32>,
 }
 
 impl Broker {
@@ -51,15 +55,25 @@ impl Broker {
         records.push(Incoming { key: None, value, published_at: self.now, origin, trace: Vec::new(), refusal: None });
     }
 
-    pub fn rebalance(&mut self, workers: usize) {
-        self.owners = (0..SHARDS).map(|_| self.rng.usize(..workers)).collect();
+    fn extent(&self, shard: u32) -> Extent {
+        let end = self.changelogs[shard as usize].len() as i64;
+        Extent { identity: "simulated".into(), end, tombstone_retention: DAY }
+    }
+
+    pub fn assign(&mut self, owners: [usize; SHARDS as usize]) {
+        self.owners = owners.into();
         self.generation += 1;
+    }
+
+    pub fn rebalance(&mut self, workers: usize) {
+        let owners = std::array::from_fn(|_| self.rng.usize(..workers));
+        self.assign(owners);
     }
 
     /// Keeps the last record of each key and, if asked, not even that when it is a tombstone.
     pub fn compact(&mut self, drop_tombstones: bool) {
         for changelog in &mut self.changelogs {
-            let mut seen = std::collections::BTreeSet::new();
+            let mut seen = BTreeSet::new();
             for slot in changelog.iter_mut().rev() {
                 slot.take_if(|record| !seen.insert(record.key.clone()) || (drop_tombstones && record.value.is_none()));
             }
@@ -75,6 +89,45 @@ pub struct Client {
     /// The partition of each record of the last poll.
     polled: Vec<u32>,
     ends: BTreeMap<u32, i64>,
+    changelog: Reader,
+}
+
+struct Reader {
+    broker: Rc<RefCell<Broker>>,
+    positions: BTreeMap<u32, i64>,
+    is_standby: bool,
+}
+
+impl Changelog for Reader {
+    fn survey(&mut self) -> Result<BTreeMap<u32, Extent>, Fault> {
+        let mut broker = self.broker.borrow_mut();
+        broker.may_fail().map(|()| (0..SHARDS).map(|shard| (shard, broker.extent(shard))).collect())
+    }
+
+    fn start(&mut self, from: &BTreeMap<u32, i64>) -> Result<(), Fault> {
+        self.broker.borrow_mut().may_fail().map(|()| self.positions = from.clone())
+    }
+
+    fn read(&mut self, _: Duration, visit: &mut Visitor) -> Result<(), Fault> {
+        let broker = &mut *self.broker.borrow_mut();
+        for (&shard, position) in &mut self.positions {
+            let mut end = if broker.lagging == Some(shard) { *position } else { broker.extent(shard).end };
+            // The broker that answers may lag, and then its end comes early.
+            if broker.failure_rate > 0.0 && broker.rng.u8(..3) == 0 {
+                end = broker.rng.i64(*position..=end);
+            }
+            for offset in std::mem::replace(position, end)..end {
+                let Some(Outgoing { key, value, .. }) = &broker.changelogs[shard as usize][offset as usize] else {
+                    continue;
+                };
+                visit(shard, Fetched::Record { offset, key: key.as_deref().unwrap(), value: value.as_deref() })?;
+                broker.restored += usize::from(!self.is_standby);
+            }
+            broker.may_fail()?;
+            visit(shard, Fetched::End(end))?;
+        }
+        Ok(())
+    }
 }
 
 impl Log for Client {
@@ -85,27 +138,15 @@ impl Log for Client {
         self.generation = broker.generation;
         self.positions = shards().map(|shard| (shard, broker.inputs[shard as usize].1)).collect();
         self.ends = shards().map(|shard| (shard, broker.changelogs[shard as usize].len() as i64)).collect();
-        let shards = shards().map(|shard| (shard, "simulated".into())).collect();
-        Ok(Assignment { shards, shard_count: SHARDS, tombstone_retention: DAY, max_dead_letter_bytes: 1_000_000 })
+        let shards = shards().map(|shard| (shard, broker.extent(shard))).collect();
+        Ok(Assignment { shards, shard_count: SHARDS, max_dead_letter_bytes: 1_000_000 })
     }
 
-    fn restore(&mut self, from: &BTreeMap<u32, i64>, apply: &mut Restorer) -> Result<(), Fault> {
-        let mut broker = self.broker.borrow_mut();
-        for (&shard, &offset) in from {
-            let changelog = broker.changelogs[shard as usize][offset as usize..].to_vec();
-            let cut = broker.rng.usize(..=changelog.len());
-            for (index, record) in changelog.iter().flatten().enumerate() {
-                if index == cut {
-                    broker.may_fail().map_err(|fault| if broker.rng.bool() { Fault::Interrupted } else { fault })?;
-                }
-                apply(shard, record.key.as_deref().unwrap(), record.value.as_deref())?;
-                broker.restored += 1;
-            }
-        }
-        Ok(())
+    fn changelog(&mut self) -> &mut dyn Changelog {
+        &mut self.changelog
     }
 
-    fn poll(&mut self, _: Duration) -> Result<Vec<Incoming>, Fault> {
+    fn poll(&mut self, _: Duration, restoring: &BTreeSet<u32>) -> Result<Vec<Incoming>, Fault> {
         let mut broker = self.broker.borrow_mut();
         let is_faulty = broker.failure_rate > 0.0;
         // A frozen worker may go on for a while before it hears that its partitions have moved.
@@ -113,7 +154,7 @@ impl Log for Client {
             return Err(Fault::Interrupted);
         }
         let mut records = Vec::new();
-        for (&partition, position) in &mut self.positions {
+        for (&partition, position) in self.positions.iter_mut().filter(|(shard, _)| !restoring.contains(shard)) {
             let most = if is_faulty { broker.rng.usize(..30) } else { 1000 };
             let before = records.len();
             records.extend(broker.inputs[partition as usize].0[*position..].iter().take(most).cloned());
@@ -157,10 +198,15 @@ impl Log for Client {
     }
 }
 
+pub struct Instance {
+    worker: Worker<Client>,
+    standby: Option<Standby<Reader>>,
+}
+
 pub struct World {
     pub broker: Rc<RefCell<Broker>>,
     pub shared: Arc<Shared>,
-    pub workers: Vec<Option<Worker<Client>>>,
+    pub workers: Vec<Option<Instance>>,
     pub folder: TempDir,
     decisions_seen: usize,
 }
@@ -183,6 +229,7 @@ impl World {
             changelogs: vec![Vec::new(); SHARDS as usize],
             outputs: BTreeMap::new(),
             restored: 0,
+            lagging: None,
         };
         broker.rebalance(workers);
         let (broker, workers) = (Rc::new(broker.into()), (0..workers).map(|_| None).collect());
@@ -196,7 +243,8 @@ impl World {
     /// Starts the worker first if it is not running.
     pub fn step(&mut self, index: usize) {
         let state_dir = self.state_dir(index);
-        let worker = self.workers[index].get_or_insert_with(|| {
+        let instance = self.workers[index].get_or_insert_with(|| {
+            let reader = |is_standby| Reader { broker: self.broker.clone(), positions: BTreeMap::new(), is_standby };
             let (broker, cache_bytes) = (self.broker.clone(), self.shared.settings.daemon.cache.as_u64() as usize);
             let client = Client {
                 broker,
@@ -205,11 +253,15 @@ impl World {
                 positions: BTreeMap::new(),
                 polled: Vec::new(),
                 ends: BTreeMap::new(),
+                changelog: reader(false),
             };
             let (folder, pulse) = (StateFolder::open(&state_dir).unwrap(), self.shared.health.watch("worker"));
-            Worker::new(client, self.shared.clone(), folder, pulse, cache_bytes)
+            let standby = self.shared.settings.daemon.standby.then(|| Standby::new(reader(true), folder.clone()));
+            Instance { worker: Worker::new(client, self.shared.clone(), folder, pulse, cache_bytes), standby }
         });
-        worker.step().unwrap();
+        instance.worker.step().unwrap();
+        let now = self.broker.borrow().now;
+        instance.standby.iter_mut().for_each(|standby| standby.step(now).unwrap());
     }
 
     /// Runs until the input is handled, and a little longer.

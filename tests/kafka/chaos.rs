@@ -39,8 +39,10 @@ fn long_chaos() {
 fn storm(threads: usize, faults: &[Fault]) {
     let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
     let (broker, mut rng) = (Broker::start(|_| String::new()), Rng::with_seed(seed));
-    let platform =
-        Platform::on(&broker, &[&CHECKABLE[..], &["topics.partitions=6", "kafka.connect_timeout=30s"]].concat());
+    let platform = Platform::on(
+        &broker,
+        &[&CHECKABLE[..], &["topics.partitions=6", "daemon.standby=true", "kafka.connect_timeout=30s"]].concat(),
+    );
     let mut events = traffic::threads(&mut rng, 0..threads);
     let backlog = events.split_off(events.len() - events.len() / 20);
     let mut instances: Vec<_> = (0..3).map(|slot| Some(platform.start(&slot.to_string()))).collect();

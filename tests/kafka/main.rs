@@ -22,6 +22,7 @@ mod review;
 mod routing;
 mod security;
 mod support;
+mod takeover;
 #[path = "../traffic/mod.rs"]
 mod traffic;
 mod upgrade;

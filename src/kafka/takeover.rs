@@ -1,0 +1,70 @@
+//! Makes sure that no earlier owner of a worker's partitions can still commit.
+//!
+//! Under `read_committed` the broker withholds offsets while a transaction that moves them is open, and every
+//! transaction of ours sends its offsets first. So once they arrive, all earlier ones have ended.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use tracing::info;
+
+use super::Cluster;
+use super::member::Member;
+use super::offsets::{self, Committed};
+use super::partitions::{Place, Probe};
+use super::transactions::Transactions;
+use crate::runtime::Fault;
+
+/// A coordinator that withholds nothing answers well within this.
+const PROMPT: Duration = Duration::from_millis(250);
+const ATTEMPT: Duration = Duration::from_millis(500);
+
+pub(super) struct Takeover<'a> {
+    pub cluster: &'a Cluster,
+    pub member: &'a Member,
+    pub uncommitted: &'a Probe,
+    /// This worker's.
+    pub name: &'a str,
+}
+
+impl Takeover<'_> {
+    /// `stay` is called while it waits, and ends the wait by failing.
+    pub fn committed(&self, places: &[Place], stay: impl Fn() -> Result<(), Fault>) -> Result<Committed, Fault> {
+        if let Ok(committed) = offsets::read(&self.member.consumer, places, PROMPT) {
+            return Ok(committed);
+        }
+        stay()?;
+        self.fence_dead_owners(places)?;
+        let deadline = Instant::now() + self.cluster.timeout() + self.cluster.settings.transaction_timeout;
+        loop {
+            match offsets::read(&self.member.consumer, places, ATTEMPT) {
+                Err(Fault::Transient(_)) if Instant::now() < deadline => stay()?,
+                answer => return answer,
+            }
+        }
+    }
+
+    /// A member ends its transaction before it gives up a partition, so one that is still open is a dead or frozen
+    /// owner's. Taking its transactional ids has the broker abort that now, and not after its timeout. Safety does not
+    /// rest on this: a live owner that is fenced by mistake goes back to its last commit.
+    fn fence_dead_owners(&self, places: &[Place]) -> Result<(), Fault> {
+        let latest = match offsets::read(&self.uncommitted.0, places, ATTEMPT) {
+            // Then it is the coordinator that is slow.
+            Err(Fault::Transient(_)) => return Ok(()),
+            latest => latest?,
+        };
+        let mut by_owner = BTreeMap::<&str, Vec<Place>>::new();
+        for ((_, shard), (_, identity)) in &latest {
+            if let Some(owner) = identity.as_ref().and_then(|identity| identity.owner.as_ref()) {
+                by_owner.entry(&owner.name).or_default().extend(places.iter().filter(|it| it.1 == *shard).cloned());
+            }
+        }
+        for (owner, places) in by_owner {
+            if owner != self.name && offsets::read(&self.member.consumer, &places, PROMPT).is_err() {
+                info!(owner, "aborting the open transaction of an earlier owner");
+                Transactions::start(self.cluster, owner, 0)?;
+            }
+        }
+        Ok(())
+    }
+}
