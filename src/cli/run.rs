@@ -37,7 +37,7 @@ impl Args {
             Model::load(Some(path))?;
         }
         let folder = StateFolder::open(&settings.daemon.state_dir)?;
-        let shared = Arc::new(Shared::new(settings));
+        let shared = Arc::new(Shared::with_sources(settings)?);
         let starting = shared.health.watch("start");
         let reviewer = Arc::new(Reviewer::confined(&shared.settings.encoder)?);
         serve(&shared, Some(shared.settings.daemon.listen), crate::http::router(shared.clone(), reviewer.clone()))?;

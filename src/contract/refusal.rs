@@ -19,6 +19,8 @@ pub enum Cause {
     TooDeep,
     NotUtf8,
     NotJson,
+    NotAvro,
+    UnknownSchema,
     InvalidEvent,
     TooManyAnswers,
 }

@@ -17,6 +17,9 @@ impl Time {
     /// Early in 1973. No post is older, so an earlier time is a counter or a mistake.
     pub const FIRST_PLAUSIBLE: Self = Self(100_000_000_000);
 
+    /// The start of 2000. An old thread with no time is dated from here, so that it pages nobody.
+    pub const LONG_AGO: Self = Self(946_684_800_000);
+
     pub fn now() -> Self {
         Self(Timestamp::now().as_millisecond())
     }

@@ -29,7 +29,12 @@ pub fn decode(record: &[u8]) -> Result<Decoded, Refusal> {
 pub fn decode_warning(record: &[u8], warn: &mut dyn FnMut(Warning)) -> Result<Decoded, Refusal> {
     let json = envelope::text(record)?;
     let Some(mut fields) = envelope::open(json)? else { return Ok(Decoded::Tombstone) };
-    event(&mut fields, warn).map_err(|misread| {
+    read_event(&mut fields, json, warn)
+}
+
+/// `json` is what the fields were parsed from, if anything, so that a refusal can name the column.
+pub(super) fn read_event(fields: &mut Fields, json: &str, warn: &mut dyn FnMut(Warning)) -> Result<Decoded, Refusal> {
+    event(fields, warn).map_err(|misread| {
         (if misread.is_too_large() { Cause::TooLarge } else { Cause::InvalidEvent }).because(misread.locate(json))
     })
 }
@@ -38,7 +43,7 @@ type ReadChange = fn(&mut Fields, &Id) -> Result<Change, Misread>;
 
 fn event(fields: &mut Fields, warn: &mut dyn FnMut(Warning)) -> Result<Decoded, Misread> {
     let written: String = fields.require("type").map_err(|missing| match envelope::is_change_envelope(fields) {
-        true => Misread::new("this is a Debezium change envelope: unwrap it with ExtractNewRecordState or EventRouter"),
+        true => Misread::new("this is a Debezium change envelope: give its topic a mapping in topics.sources"),
         false => missing,
     })?;
     let kind = Change::VARIANTS.iter().find(|kind| kind.eq_ignore_ascii_case(written.trim_ascii()));

@@ -59,8 +59,7 @@ pub struct Inspection {
 
 impl Topics {
     pub(super) fn new(settings: &TopicSettings) -> Result<Self> {
-        let name =
-            |name: &String| if name.starts_with('.') { format!("{}{name}", settings.prefix) } else { name.clone() };
+        let name = |name: &String| settings.full_name(name);
         let topics = Self {
             inputs: settings.inputs.iter().map(name).collect(),
             decisions: name(&settings.decisions),

@@ -8,10 +8,12 @@ use parking_lot::RwLock;
 use super::patience::Patience;
 use super::shard::{HEARTBEAT, Shard};
 use super::threads::{EngineContext, MAX_OUTPUT_BYTES};
-use super::{Assignment, Headers, Incoming, LessonRecord, ModelReplica, Outbox, Outgoing, Topic, header};
-use crate::contract::{Id, Refusal, Route, Time};
+use super::{
+    Assignment, Fault, Headers, Incoming, LessonRecord, ModelReplica, Origin, Outbox, Outgoing, Topic, header,
+};
+use crate::contract::{Event, Id, Refusal, Route, Time};
 use crate::engine::{Outcome, Output, Phase};
-use crate::intake::{Decoded, decode_warning, log_once};
+use crate::intake::{Decoded, Sources, Unread, decode_warning, log_once};
 use crate::settings::Settings;
 use crate::telemetry::{EventOutcome, Occurrence, Occurrences};
 
@@ -21,6 +23,7 @@ const MAX_DEAD_LETTER_KEY_BYTES: usize = 1024;
 
 pub struct Batch<'a> {
     pub settings: &'a Settings,
+    pub sources: &'a Sources,
     pub replica: &'a RwLock<ModelReplica>,
     pub assignment: &'a Assignment,
     pub now: Time,
@@ -36,16 +39,40 @@ impl Batch<'_> {
         self.outbox_bytes > MAX_OUTPUT_BYTES || shards.values().any(|shard| shard.threads.is_batch_full())
     }
 
-    pub fn handle(&mut self, record: Incoming, shards: &mut BTreeMap<u32, Shard>) -> Result<()> {
+    /// Each event of a source's record goes on as a record of its own, which is what is forwarded.
+    pub fn take(&mut self, record: Incoming, shards: &mut BTreeMap<u32, Shard>) -> Result<(), Fault> {
         if let Some(refusal) = record.refusal.clone() {
-            return self.refuse("invalid", record, &refusal);
+            return Ok(self.refuse("invalid", record, &refusal)?);
         }
+        let Some(source) = self.sources.of(&record.origin.topic) else { return Ok(self.handle(record, shards)?) };
+        let events = match source.read(record.key.as_deref(), record.value.as_deref(), &mut log_once) {
+            Ok(events) => events,
+            Err(Unread::Refused(refusal)) => return Ok(self.refuse("invalid", record, &refusal)?),
+            Err(Unread::RegistryDown(error)) => return Err(Fault::Transient(error)),
+        };
+        if events.is_empty() {
+            self.count(if record.value.is_some() { "unmapped" } else { "tombstone" }, EventOutcome::Skipped)?;
+        }
+        let origin = Origin { topic: source.origin.clone(), ..record.origin };
+        let blank = Incoming { key: None, value: None, origin, ..record };
+        for (event, json) in events {
+            let record = Incoming { key: key(&event.question_id), value: Some(json), ..blank.clone() };
+            self.apply(event, record, shards)?;
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, record: Incoming, shards: &mut BTreeMap<u32, Shard>) -> Result<()> {
         let event = match record.value.as_deref().map(|value| decode_warning(value, &mut log_once)) {
             Some(Ok(Decoded::Event(event))) => event,
             Some(Ok(Decoded::UnknownType)) => return self.count("unknown", EventOutcome::Skipped),
             Some(Err(refusal)) => return self.refuse("invalid", record, &refusal),
             None | Some(Ok(Decoded::Tombstone)) => return self.count("tombstone", EventOutcome::Skipped),
         };
+        self.apply(event, record, shards)
+    }
+
+    fn apply(&mut self, event: Event, record: Incoming, shards: &mut BTreeMap<u32, Shard>) -> Result<()> {
         let kind = (&event.change).into();
         let number = event.question_id.partition(self.assignment.shard_count);
         let Some(shard) = shards.get_mut(&number) else {

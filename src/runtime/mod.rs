@@ -31,12 +31,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::{Mutex, RwLock};
 
 use crate::contract::Time;
+use crate::intake::Sources;
 use crate::settings::Settings;
 use crate::telemetry::Health;
 
 /// What the threads of one daemon share.
 pub struct Shared {
     pub settings: Settings,
+    pub sources: Sources,
     /// The cluster's model, once it has been read.
     pub replica: OnceLock<RwLock<ModelReplica>>,
     /// Every event that was published before this time has been handled, here or elsewhere.
@@ -52,11 +54,17 @@ impl Shared {
         Self {
             health: Health::new(settings.daemon.stall_timeout),
             settings,
+            sources: Sources::default(),
             replica: OnceLock::new(),
             watermark: Mutex::new(None),
             is_keeper: AtomicBool::new(false),
             stopping: AtomicBool::new(false),
         }
+    }
+
+    /// For a process that reads the input topics.
+    pub fn with_sources(settings: Settings) -> anyhow::Result<Self> {
+        Ok(Self { sources: Sources::load(&settings)?, ..Self::new(settings) })
     }
 
     pub fn stop(&self) {

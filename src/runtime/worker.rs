@@ -138,6 +138,7 @@ impl<L: Log> Worker<L> {
         }
         let mut batch = Batch {
             settings: &self.shared.settings,
+            sources: &self.shared.sources,
             replica,
             assignment,
             now: self.log.now(),
@@ -147,7 +148,7 @@ impl<L: Log> Worker<L> {
             occurrences: Occurrences::default(),
         };
         while let Some(record) = self.unhandled.pop_front_if(|_| !batch.is_full(shards)) {
-            batch.handle(record, shards)?;
+            batch.take(record, shards)?;
         }
         batch.finish(shards)?;
         if next_release.is_some_and(|at| at <= batch.now) {

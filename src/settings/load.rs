@@ -59,8 +59,9 @@ impl Settings {
                 bail!("there is no setting `{key}`; did you mean `{}`?", nearest(&key, names));
             }
         }
-        let settings: Self = Config::builder().add_source(defaults).add_source(given).build()?.try_deserialize()?;
+        let mut settings: Self = Config::builder().add_source(defaults).add_source(given).build()?.try_deserialize()?;
         settings.validate()?;
+        settings.subscribe_to_sources()?;
         Ok(settings)
     }
 }

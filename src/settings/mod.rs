@@ -3,10 +3,12 @@
 mod load;
 mod rules;
 mod sections;
+mod sources;
 mod webhooks;
 
 pub use rules::{Phrases, Rule};
 pub use sections::*;
+pub use sources::{RegistrySettings, SourceSettings};
 pub use webhooks::{DiscourseSettings, GithubSettings, Secret, WebhookSettings};
 
 use std::time::Duration;
@@ -18,6 +20,7 @@ use serde::Deserialize;
 pub struct Settings {
     pub kafka: KafkaSettings,
     pub topics: TopicSettings,
+    pub registry: RegistrySettings,
     pub routing: RoutingSettings,
     pub threads: ThreadSettings,
     pub signals: SignalSettings,

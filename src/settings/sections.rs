@@ -43,6 +43,7 @@ pub struct TopicSettings {
     pub prefix: String,
     #[serde(deserialize_with = "list")]
     pub inputs: Vec<String>,
+    pub sources: Vec<super::SourceSettings>,
     pub decisions: String,
     pub users: String,
     pub factual_qa: String,

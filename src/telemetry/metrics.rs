@@ -177,7 +177,9 @@ impl Metrics {
         for languages in ["english", "other"] {
             self.encoder_ready.with_label_values(&[languages]);
         }
-        for labels in [["invalid", "refused"], ["unknown", "skipped"], ["tombstone", "skipped"]] {
+        for labels in
+            [["invalid", "refused"], ["unknown", "skipped"], ["tombstone", "skipped"], ["unmapped", "skipped"]]
+        {
             self.events.with_label_values(&labels);
         }
         for (counter, values) in [

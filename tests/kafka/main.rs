@@ -21,6 +21,7 @@ mod restore;
 mod review;
 mod routing;
 mod security;
+mod sources;
 mod support;
 mod takeover;
 #[path = "../traffic/mod.rs"]

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 
+use crate::intake::Sources;
 use crate::kafka::{Cluster, LessonLog, OTHER_LEARNER_SETTINGS};
 use crate::model::Model;
 use crate::settings::Settings;
@@ -33,6 +34,9 @@ impl Findings {
         let path = settings.model.path();
         let name = path.map_or("the built-in one".into(), |path| path.display().to_string());
         self.note("model", Model::load(path), |_| format!("a new cluster starts from {name}"));
+        if !settings.topics.sources.is_empty() {
+            self.note("sources", Sources::load(settings), |_| "every mapping compiles".into());
+        }
         self.note("settings", Cluster::new(settings), |_| "all are known and in range".into()).filter(|_| !offline)?;
         let connected = Cluster::connect(settings).map_err(|error| anyhow::anyhow!("{error:#}\n{BROKER_ADVICE}"));
         let cluster = self.note("brokers", connected, |_| format!("reached {}", settings.kafka.brokers.join(",")))?;

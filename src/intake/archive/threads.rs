@@ -10,12 +10,9 @@ use crate::contract::{AnswerChange, Id, QuestionChange, Time};
 use crate::intake::{Input, Needs, ThreadsFile};
 use crate::threads::Thread;
 
-/// The start of 2000. A thread with no times is dated from here, so that it counts as old and pages nobody.
-const LONG_AGO_MILLIS: i64 = 946_684_800_000;
-
 pub fn read(input: Input, timeline: &Timeline) -> Result<()> {
     let file = ThreadsFile::read(input)?.needing(Needs { labels: timeline.options.with_labels, history: true });
-    let (reporter, mut undated) = (file.reporter.clone(), Time::from_millis(LONG_AGO_MILLIS));
+    let (reporter, mut undated) = (file.reporter.clone(), Time::LONG_AGO);
     for row in file {
         let row = row?;
         let line = row.line;

@@ -13,6 +13,9 @@ use crate::contract::{Event, Id, MAX_EVENT_BYTES, Time};
 
 pub const NO_ROOM: &str = "cannot use a temporary file: does TMPDIR have room?";
 
+/// An event's time, question id and JSON.
+type Encoded = (Option<Time>, Id, Vec<u8>);
+
 pub struct Timeline<'a> {
     pub(super) options: &'a Options,
     /// Readers may keep tables of their own in it.
@@ -53,7 +56,7 @@ impl<'a> Timeline<'a> {
         Ok((self.options.community.clone().or(community), id))
     }
 
-    fn encode(&self, events: Vec<Event>) -> Result<Vec<(Option<Time>, Id, Vec<u8>)>> {
+    fn encode(&self, events: Vec<Event>) -> Result<Vec<Encoded>> {
         let encode = |event: Event| {
             let (community, question_id) = self.rename(event.community, &event.question_id)?;
             let event = Event { community, question_id, ..event };
@@ -68,7 +71,7 @@ impl<'a> Timeline<'a> {
         events.into_iter().map(encode).collect()
     }
 
-    fn insert(&self, events: Vec<(Option<Time>, Id, Vec<u8>)>) -> Result<()> {
+    fn insert(&self, events: Vec<Encoded>) -> Result<()> {
         let mut insert = self.file.prepare_cached("INSERT INTO events VALUES (?, ?, ?)")?;
         for (at, question_id, json) in events {
             insert.execute(params![at.map(Time::millis), question_id.as_str(), json])?;
