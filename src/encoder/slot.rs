@@ -29,7 +29,10 @@ impl<'a> Slot<'a> {
                 base_key: "encoder.base",
                 built_in_base: ENGLISH,
                 path: settings.path(),
-                built_in: &[include_bytes!("../../models/encoder-english.askroute")],
+                built_in: &[
+                    include_bytes!("../../models/encoder-english.askroute"),
+                    include_bytes!("../../models/encoder-english-small.askroute"),
+                ],
             },
             false => Self {
                 settings,

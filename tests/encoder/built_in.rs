@@ -109,7 +109,7 @@ fn each_base_matches_transformers() -> Result<()> {
 
 #[test]
 fn opinions_facts_and_announcements_are_told_apart_in_each_language() -> Result<()> {
-    for (is_english, titles) in POSTS.into_iter().skip(1) {
+    for (is_english, titles) in POSTS {
         let [taste, fact, news] = titles.map(|title| opinion(&BUILT_IN, title, is_english));
         let (taste, fact, news) = (taste?, fact?, news?);
         assert!(taste.p_subjective > 0.8 && taste.p_no_question < Some(0.2), "{}: {taste:?}", titles[0]);
@@ -149,5 +149,13 @@ fn an_opinion_does_not_depend_on_the_rest_of_its_batch() -> Result<()> {
     let batch = Vec::from_iter(posts.iter().map(|(thread, is_english)| (thread, *is_english)));
     let alone = batch.chunks(1).map(|one| BUILT_IN.assess(one)).collect::<Result<Vec<_>>>()?;
     assert_eq!(BUILT_IN.assess(&batch)?, alone.concat());
+    Ok(())
+}
+
+#[test]
+fn naming_the_small_base_chooses_the_encoder_that_was_trained_on_it() -> Result<()> {
+    let (small, [taste, fact, _]) = (encoder(&[("encoder.base", SMALL_BASE.as_ref())])?, POSTS[0].1);
+    assert!(opinion(&small, taste, true)?.p_subjective > 0.8 && opinion(&small, fact, true)?.p_subjective < 0.2);
+    assert_ne!(opinion(&small, taste, true)?, opinion(&BUILT_IN, taste, true)?);
     Ok(())
 }

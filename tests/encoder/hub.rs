@@ -166,7 +166,7 @@ fn settings_come_before_the_hubs_variables() -> Result<()> {
 fn a_built_in_base_is_asked_for_by_commit() -> Result<()> {
     let (user, hub) = (User::new()?, Hub::start(&[])?);
     finish(user.start("download", &hub.url, &[])?)?.assert_says(&["cannot fetch config.json", "404"]);
-    let path = "/sentence-transformers/all-MiniLM-L6-v2/resolve/1110a243fdf4706b3f48f1d95db1a4f5529b4d41/config.json";
+    let path = "/intfloat/e5-small-v2/resolve/ffb93f3bd4047442299a41ebb6fa998a38507c52/config.json";
     assert!(hub.requests.lock()[0].contains(path));
     Ok(())
 }
