@@ -11,6 +11,7 @@ mod import;
 mod model;
 mod process;
 mod reproduce;
+mod reshard;
 mod review;
 mod run;
 mod schema;
@@ -63,6 +64,7 @@ enum Command {
     Train(train::Args),
     Show(show::Args),
     Model(model::Args),
+    Reshard(reshard::Args),
     Review(review::Args),
     Download(download::Args),
     DeadLetters(dead_letters::Args),
@@ -108,6 +110,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => args.run(&context),
         Command::Demo(args) => args.run(),
         Command::Process(args) => args.run(&context),
+        Command::Reshard(args) => args.run(&context),
         Command::Review(args) => args.run(&context),
         Command::Download(args) => args.run(&context),
         Command::Show(args) => args.run(&context),

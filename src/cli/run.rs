@@ -43,7 +43,7 @@ impl Args {
         serve(&shared, Some(shared.settings.daemon.listen), crate::http::router(shared.clone(), reviewer.clone()))?;
 
         let cluster = Cluster::connect(&shared.settings)?;
-        cluster.check_nothing_was_deleted()?;
+        cluster.check_continuity()?;
         if shared.settings.topics.create {
             cluster.create_topics(cluster.topics.all())?;
         }

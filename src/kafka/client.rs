@@ -139,6 +139,11 @@ impl Cluster {
         Ok(self.config().set("isolation.level", "read_uncommitted").create_with_context(Logger::default())?)
     }
 
+    /// A client that waits for open transactions.
+    pub(super) fn committed(&self) -> Result<BaseConsumer<Logger>> {
+        Ok(self.config().create_with_context(Logger::default())?)
+    }
+
     pub(super) fn probe(&self) -> Result<Probe> {
         // Without a group the client has nothing to close, and so goes at once.
         let mut config = self.config();

@@ -15,6 +15,7 @@ mod preflight;
 mod publisher;
 mod reader;
 mod records;
+mod reshard;
 mod reviews;
 mod scan;
 mod sink;

@@ -26,6 +26,9 @@ pub(super) struct ChangelogIdentity {
     pub owner: Option<Owner>,
 }
 
+/// The number of shards while it is being changed. Every release refuses to run with it.
+pub(super) const RESHARDING: u32 = 0;
+
 /// The worker that last committed for a shard.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Owner {
@@ -59,6 +62,10 @@ pub(super) type Committed = BTreeMap<Place, (i64, Option<ChangelogIdentity>)>;
 
 pub(super) fn identities(committed: &Committed) -> impl Iterator<Item = &ChangelogIdentity> {
     committed.values().filter_map(|(_, identity)| identity.as_ref())
+}
+
+pub(super) fn is_resharding(committed: &Committed) -> bool {
+    identities(committed).any(|identity| identity.shard_count == RESHARDING)
 }
 
 pub(super) fn owners(committed: &Committed) -> impl Iterator<Item = &Owner> {
@@ -134,8 +141,7 @@ impl Survey<'_> {
             };
             ensure!(
                 known.shard_count == self.shard_count,
-                "the changelog had {} partitions and now has {}, so threads would lose their state: \
-                 start again under a new topics.prefix",
+                "the threads are laid out for {} shards, and the changelog has {} partitions: run `askroute reshard`",
                 known.shard_count,
                 self.shard_count
             );

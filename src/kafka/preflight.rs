@@ -1,6 +1,6 @@
 //! Whether the topics and the group's offsets are as the last run left them, found out without joining the group.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rdkafka::Offset;
 
 use super::Cluster;
@@ -8,8 +8,9 @@ use super::offsets::{self, Survey};
 use super::partitions::{Place, bounds};
 
 impl Cluster {
-    /// Refuses to take a deployment that has lost its internal topics for a new one. Ask before creating any.
-    pub fn check_nothing_was_deleted(&self) -> Result<()> {
+    /// Refuses to take a deployment that has lost its internal topics for a new one, or to run one that is half
+    /// resharded. Ask before creating any topic.
+    pub fn check_continuity(&self) -> Result<()> {
         let (topics, probe, client, timeout) = (&self.topics, self.probe()?, self.uncommitted()?, self.timeout());
         let places = |topic: &String| -> Result<Vec<Place>> {
             let partitions = 0..probe.partitions(topic)?.unwrap_or(0);
@@ -21,6 +22,7 @@ impl Cluster {
         // Each of these is first written no earlier than the next, so a group that is starting cannot seem to have lost one.
         let has_decided = was_written(&topics.decisions)?;
         let committed = offsets::read(&client, &places(&topics.forward)?, timeout)?;
+        ensure!(!offsets::is_resharding(&committed), "a change of shards has not ended: run `askroute reshard` again");
         let had_threads = offsets::identities(&committed).any(|identity| identity.length > 0);
         let mut lost = Vec::new();
         let has_threads = was_written(&topics.changelog)?;

@@ -14,6 +14,8 @@ use super::client::{Logger, OrFault, check_poll_error};
 use super::partitions::list;
 use crate::runtime::Fault;
 
+const LEADER_LOOKUP: Duration = Duration::from_millis(250);
+
 pub struct Reader {
     consumer: BaseConsumer<Logger>,
     topic: String,
@@ -59,6 +61,10 @@ impl Reader {
     pub(super) fn start(&self, from: impl IntoIterator<Item = (u32, Offset)>) -> Result<(), Fault> {
         let from: Vec<_> =
             from.into_iter().map(|(partition, at)| ((self.topic.clone(), partition as i32), at)).collect();
+        if !from.is_empty() {
+            // Left to itself, the library takes up to a second to look for the leaders. It does so if this fails.
+            self.consumer.fetch_metadata(Some(&self.topic), LEADER_LOOKUP).ok();
+        }
         let from = list(from.iter().map(|(place, offset)| (place, *offset)))?;
         self.consumer.assign(&from).or_fault("cannot start reading")
     }

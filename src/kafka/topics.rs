@@ -272,15 +272,15 @@ impl Cluster {
         Ok(configs)
     }
 
-    fn admin(&self) -> Result<AdminClient<Logger>> {
+    pub(super) fn admin(&self) -> Result<AdminClient<Logger>> {
         Ok(self.config().set("enable.idempotence", "false").create_with_context(Logger::default())?)
     }
 
-    fn admin_options(&self) -> AdminOptions {
+    pub(super) fn admin_options(&self) -> AdminOptions {
         AdminOptions::new().request_timeout(Some(2 * self.timeout())).operation_timeout(Some(self.timeout()))
     }
 }
 
-fn wait<T>(request: impl Future<Output = T>) -> Result<T> {
+pub(super) fn wait<T>(request: impl Future<Output = T>) -> Result<T> {
     Ok(tokio::runtime::Builder::new_current_thread().build()?.block_on(request))
 }

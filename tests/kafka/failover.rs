@@ -66,7 +66,7 @@ fn add_partitions(platform: &Platform, total: usize) {
 #[ignore = "a benchmark of a few minutes: scripts/test --test kafka failover -- --ignored --nocapture"]
 fn waits_on_three_brokers_with_default_timeouts() {
     let brokers = Broker::three();
-    let defaults = ["kafka.session_timeout=10s", "kafka.transaction_timeout=10s", "topics.output_partitions=1"];
+    let defaults = ["kafka.session_timeout=15s", "kafka.transaction_timeout=10s", "topics.output_partitions=1"];
     let platform = Platform::on(&brokers, &[&defaults[..], &["daemon.workers=1"]].concat());
     let daemons = ["a", "b"].map(|name| platform.start(name));
     wait_until("the shards to be shared", || daemons.iter().all(|daemon| daemon.metric("askroute_homes") == 2.0));

@@ -16,6 +16,7 @@ mod inspect;
 mod model;
 mod monitoring;
 mod recovery;
+mod reshard;
 mod restore;
 #[cfg(feature = "encoder")]
 mod review;

@@ -72,7 +72,7 @@ fn missing_topics(cluster: &Cluster, settings: &Settings) -> Result<Vec<String>>
         problems.push(format!("Create {}, or set topics.create = true", inspection.missing.join(", ")));
     }
     ensure!(problems.is_empty(), "{}", problems.join("\n"));
-    cluster.check_nothing_was_deleted()?;
+    cluster.check_continuity()?;
     Ok(inspection.missing)
 }
 
