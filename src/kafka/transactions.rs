@@ -3,8 +3,9 @@
 //! Nothing here aborts. After any failure the producers are dropped and new ones take their transactional ids, which
 //! makes the broker finish an old transaction one way or the other. That also covers a commit of unknown outcome.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -18,6 +19,9 @@ use super::publisher::Receipts;
 use super::{Cluster, Publisher};
 use crate::runtime::Fault;
 
+/// A call that takes this long is suspected of waiting for a dead broker.
+const SLOW_CALL: Duration = Duration::from_secs(1);
+
 pub(super) struct Transactions {
     /// They take turns. After a commit a producer must wait for its markers, but the outcome is already decided.
     publishers: [Arc<Publisher>; 2],
@@ -25,6 +29,10 @@ pub(super) struct Transactions {
     /// a thread that can be left behind, which is safe because the next producer fences this one.
     caller: ThreadPool,
     timeout: Duration,
+    /// The live brokers when the producers started.
+    brokers: Option<BTreeSet<i32>>,
+    /// Asking about one topic is the cheapest way to list them.
+    any_topic: String,
 }
 
 impl Transactions {
@@ -36,10 +44,12 @@ impl Transactions {
             Publisher::with(&config, cluster, tracked_partitions, timeout).map(Arc::new)
         };
         let caller = ThreadPoolBuilder::new().num_threads(1).build().context("cannot start a thread")?;
-        let transactions = Self { publishers: [publisher('a')?, publisher('b')?], caller, timeout };
+        let (publishers, any_topic) = ([publisher('a')?, publisher('b')?], cluster.topics.changelog.clone());
+        let mut transactions = Self { publishers, caller, timeout, brokers: None, any_topic };
         for publisher in &transactions.publishers {
             transactions.call(publisher, "cannot start transactions", BaseProducer::init_transactions)?;
         }
+        transactions.brokers = transactions.live_brokers();
         Ok(transactions)
     }
 
@@ -80,7 +90,24 @@ impl Transactions {
     ) -> Result<(), Fault> {
         let (publisher, timeout, (reply, answer)) = (publisher.clone(), self.timeout, mpsc::channel());
         self.caller.spawn(move || drop(reply.send(call(&publisher.producer, timeout))));
-        let answer = answer.recv_timeout(timeout + Duration::from_secs(1));
-        answer.map_err(|_| Fault::Transient(anyhow!("{doing}: the client library did not return")))?.or_fault(doing)
+        let deadline = Instant::now() + timeout;
+        loop {
+            if let Ok(answer) = answer.recv_timeout(SLOW_CALL) {
+                return answer.or_fault(doing);
+            }
+            if Instant::now() > deadline + SLOW_CALL {
+                return Err(Fault::Transient(anyhow!("{doing}: the client library did not return")));
+            }
+            // The library waits for ever for a coordinator that has left the cluster, while a new producer finds the next.
+            if self.brokers.as_ref().is_some_and(|known| self.live_brokers().is_some_and(|live| live != *known)) {
+                return Err(Fault::Transient(anyhow!("{doing}: a broker has left or joined")));
+            }
+        }
+    }
+
+    /// Nothing if no broker answers soon.
+    fn live_brokers(&self) -> Option<BTreeSet<i32>> {
+        let metadata = self.publishers[0].producer.client().fetch_metadata(Some(&self.any_topic), SLOW_CALL).ok()?;
+        Some(metadata.brokers().iter().map(|broker| broker.id()).collect())
     }
 }

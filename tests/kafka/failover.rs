@@ -81,7 +81,4 @@ fn waits_on_three_brokers_with_default_timeouts() {
         println!("after it came back: {:.1?}", asker.ask(25));
     }
     assert_eq!(platform.read("decisions").len(), asker.asked);
-    if std::env::var_os("SHOW_LOGS").is_some() {
-        daemons.iter().for_each(|daemon| println!("{}", daemon.log()));
-    }
 }
