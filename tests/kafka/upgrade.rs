@@ -78,7 +78,10 @@ fn nothing_is_lost_or_repeated_and_old_lessons_are_retracted_exactly() {
             .get(id.as_str().unwrap())
             .map_or_else(|| is_deleted(id), |ending| ending[0] != "question"))
     );
-    assert_eq!((&endings["kept"][0], &endings["stuck"][2]), (&json!("labelled"), &json!("factual_qa")));
+    assert_eq!(endings["kept"][0], "labelled");
+    // Its route depends on which lessons had been learned by then, so the stored text shows that the edit applied.
+    let stored = platform.read("changelog").into_iter().rfind(|record| record.key.ends_with(b"stuckQ"));
+    assert!(String::from_utf8_lossy(&stored.unwrap().value.unwrap()).contains(FACT));
     let decisions = platform.read("decisions").into_iter().map(|record| record.json());
     let by_released = decisions.filter(|decision| decision.get("reason").is_none()).count();
     assert!(by_released > 0 && !endings.contains_key("taught"));
