@@ -13,8 +13,10 @@ use crate::telemetry::progress;
 
 const PUBLIC_HUB: &str = "https://huggingface.co";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// How long an open connection may stay silent.
-const READ_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long an open connection may stay silent: for the first file, which shows whether the hub is there at all,
+/// and for the rest, which a mirror may first have to fetch itself.
+const FIRST_READ_TIMEOUT: Duration = Duration::from_secs(10);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// One model on the hub.
 pub struct Repository<'a> {
@@ -76,22 +78,22 @@ impl Repository<'_> {
     fn download(&self, settings: &EncoderSettings, folder: &Path) -> Result<()> {
         let hub = Some(settings.hub.clone()).filter(|hub| !hub.is_empty()).or_else(|| variable("HF_ENDPOINT"));
         let hub = hub.as_deref().unwrap_or(PUBLIC_HUB).trim_end_matches('/');
-        for file in self.files {
+        for (file, patience) in self.files.into_iter().zip([FIRST_READ_TIMEOUT, READ_TIMEOUT, READ_TIMEOUT]) {
             info!(model = self.name, file, "downloading");
             let url = format!("{hub}/{}/resolve/{}/{file}", self.name, self.revision.unwrap_or("main"));
-            save(&url, folder, file).with_context(|| format!("cannot fetch {file}"))?;
+            save(&url, folder, file, patience).with_context(|| format!("cannot fetch {file}"))?;
         }
         Ok(())
     }
 }
 
-fn save(url: &str, folder: &Path, file: &str) -> Result<()> {
+fn save(url: &str, folder: &Path, file: &str, patience: Duration) -> Result<()> {
     let tls = TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier).build();
     let config = ureq::Agent::config_builder()
         .tls_config(tls)
         .timeout_resolve(Some(CONNECT_TIMEOUT))
         .timeout_connect(Some(CONNECT_TIMEOUT))
-        .timeout_per_read(Some(READ_TIMEOUT));
+        .timeout_per_read(Some(patience));
     let mut request = config.build().new_agent().get(url);
     if let Some(token) = variable("HF_TOKEN") {
         // The client drops this header when the hub redirects it to a storage host.
