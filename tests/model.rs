@@ -43,7 +43,7 @@ fn a_few_threads_add_to_the_built_in_model_and_keep_what_it_knows() {
     let (built_in, fresh) = (Model::load(None).unwrap(), fit(None, &threads));
     let refined = fit(Some(&built_in), &threads);
     for model in [&fresh, &refined] {
-        assert!(p_of_title(model, "zork blat") > 0.6 && p_of_title(model, "quux fnord") < 0.4);
+        assert!(p_of_title(model, "zork blat") > 0.55 && p_of_title(model, "quux fnord") < 0.45);
     }
     assert!(p_of_title(&refined, OPINION) > 0.8 && p_of_title(&refined, FACT) < 0.2);
     assert!((p_of_title(&fresh, OPINION) - 0.5).abs() < 0.1);

@@ -122,16 +122,19 @@ def main() -> None:
     numbered = (thread | {"id": str(number)} for number, thread in enumerate(itertools.cycle(distinct)))
     threads, warm_up = (list(itertools.islice(numbered, size)) for size in (count, WARM_UP_QUESTIONS))
 
-    with tempfile.TemporaryDirectory() as folder, broker(Path(folder)) as address:
-        with daemon(arguments.askroute, address, Path(folder) / "state") as pid:
-            platform, memory = Platform(address), []
-            platform.ask(warm_up, WARM_UP_RATE)
-            platform.wait_for_routes()
-            for part in range(MEMORY_SAMPLES):
-                platform.ask(threads[part * count // MEMORY_SAMPLES :][: count // MEMORY_SAMPLES], arguments.rate)
-                memory.append(resident_mebibytes(pid))
-            platform.wait_for_routes()
-            platform.consumer.close()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        broker(Path(folder)) as address,
+        daemon(arguments.askroute, address, Path(folder) / "state") as pid,
+    ):
+        platform, memory = Platform(address), []
+        platform.ask(warm_up, WARM_UP_RATE)
+        platform.wait_for_routes()
+        for part in range(MEMORY_SAMPLES):
+            platform.ask(threads[part * count // MEMORY_SAMPLES :][: count // MEMORY_SAMPLES], arguments.rate)
+            memory.append(resident_mebibytes(pid))
+        platform.wait_for_routes()
+        platform.consumer.close()
 
     asked = [thread for thread in threads if thread["id"] in platform.asked_at]
     work = [platform.work.get(thread["id"], []) for thread in asked]
