@@ -67,9 +67,8 @@ impl Post<'_> {
 
     /// Where rules disagree, people win: they can pass a question on, and a bot cannot.
     fn rule(&self, texts: [&str; 2], routing: &RoutingSettings) -> Option<Route> {
-        // Such words count even where the markup makes them a quote or code.
-        let hidden = if texts[1] == self.body { "" } else { self.body };
-        if (routing.self_harm_to_users && SELF_HARM.occur_in([texts[0], texts[1], hidden]))
+        // Such words count even where the markup makes them a quote or code, so it is the body as written that is searched.
+        if (routing.self_harm_to_users && SELF_HARM.occur_in([texts[0], self.body]))
             || routing.to_users.matches(self.category, self.tags, texts)
         {
             return Some(Route::Users);

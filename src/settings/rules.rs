@@ -8,6 +8,10 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::load::list;
 
+/// What may stand between two words, and for an apostrophe, in text that still has its markup.
+const GAP: &str = r"(?:[\s*_]|&nbsp;|</?(?-u:[a-z])+>)+";
+const APOSTROPHE: &str = "(?:['’]|&#39;|&#x27;)?";
+
 /// What sends a question to one route.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Rule {
@@ -53,7 +57,7 @@ impl Phrases {
         (!patterns.is_empty()).then(build).transpose().map(Self)
     }
 
-    pub fn occur_in<const N: usize>(&self, texts: [&str; N]) -> bool {
+    pub fn occur_in(&self, texts: [&str; 2]) -> bool {
         self.0.as_ref().is_some_and(|regex| texts.into_iter().any(|text| regex.is_match(&composed(text))))
     }
 }
@@ -63,9 +67,9 @@ fn pattern(phrase: &str) -> String {
     let boundary =
         |end: Option<char>| if end.is_some_and(|end| end.is_ascii_alphanumeric()) { r"(?-u:\b)" } else { "" };
     let (first, last) = (boundary(phrase.chars().next()), boundary(phrase.chars().next_back()));
-    let escaped = regex::escape(&composed(phrase.trim_end_matches('*')));
-    let words = Vec::from_iter(escaped.split_whitespace()).join(r"\s+");
-    format!("{first}{}{last}", words.replace(r"\*", r"\S*").replace(['\'', '’'], "['’]?"))
+    let escaped = regex::escape(&composed(phrase.trim_end_matches('*'))).replace(r"\*", r"\S*");
+    let words = Vec::from_iter(escaped.split_whitespace()).join(GAP);
+    format!("{first}{}{last}", words.replace(['\'', '’'], APOSTROPHE))
 }
 
 /// The two ways to write é must match each other.
@@ -80,7 +84,15 @@ mod tests {
     #[test]
     fn a_phrase_matches_whole_words_however_they_are_typed() {
         let phrases = Phrases::new(["can't log in", "refund*", "c++", "café", "退款"].into_iter()).unwrap();
-        for text in ["I CAN’T  log\nin.", "cant log in", "Refunded?", "in C++ too", "cafe\u{301}", "怎么退款"] {
+        for text in [
+            "I CAN’T  log\nin.",
+            "cant log in",
+            "can&#39;t <b>log</b>&nbsp;in",
+            "Refunded?",
+            "in C++ too",
+            "cafe\u{301}",
+            "怎么退款",
+        ] {
             assert!(phrases.occur_in(["", text]), "{text}");
         }
         for text in ["I can't log into it", "nonrefundable", "c", "cafe"] {
