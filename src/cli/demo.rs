@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
+use super::Context;
 use crate::contract::{Change, Event};
 use crate::daemon::Daemon;
 use crate::intake::{Decoded, decode};
@@ -18,24 +19,38 @@ use crate::store::StateFolder;
 const SCRIPT: &str = include_str!("demo.txt");
 
 /// A step of 0 shows every change.
-const SETTINGS: &str = "routing.step = 0.0\ndaemon.workers = 1\nencoder.review = false";
+const SETTINGS: &str = "routing.step = 0.0\ndaemon.workers = 1";
 
 /// Watch the daemon route sample threads and learn from them, on an in-process broker
 #[derive(clap::Args)]
-pub struct Args;
+pub struct Args {
+    /// Leave the second opinion out, and so download nothing
+    #[arg(long)]
+    fast: bool,
+}
 
 impl Args {
-    pub(super) fn run(self) -> Result<()> {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
         let (broker, state) = (InProcessBroker::start()?, tempfile::tempdir()?);
         let mut settings = Settings::from_toml(SETTINGS)?;
+        settings.encoder = context.settings.encoder.clone();
+        let reviewer = Arc::new(Reviewer::confined(&settings.encoder)?);
+        if !self.fast
+            && settings.encoder.review
+            && let Err(cause) = reviewer.prepare(true).and_then(|()| reviewer.prepare(false))
+        {
+            eprintln!("Going on without some of what this shows: {cause:#}\n");
+        }
+        settings.encoder.review = reviewer.is_prepared(true);
         settings.kafka.brokers = vec![broker.address()];
         let cluster = Cluster::new(&settings)?;
         let layout = broker.create(&cluster.topics)?;
         let shared = Arc::new(Shared::new(settings));
-        let reviewer = Arc::new(Reviewer::confined(&shared.settings.encoder)?);
-        let daemon = Daemon::start(shared.clone(), &cluster, layout, StateFolder::open(state.path())?, reviewer)?;
+        let daemon =
+            Daemon::start(shared.clone(), &cluster, layout, StateFolder::open(state.path())?, reviewer.clone())?;
         let (decisions, _) = Reader::from_beginning(&cluster, &cluster.topics.decisions)?;
-        let played = Demo { shared: &shared, publisher: Publisher::new(&cluster)?, decisions }.play();
+        let played =
+            Demo { shared: &shared, reviewer: &reviewer, publisher: Publisher::new(&cluster)?, decisions }.play();
         shared.stop();
         daemon.wait().and(played)
     }
@@ -43,6 +58,7 @@ impl Args {
 
 struct Demo<'a> {
     shared: &'a Shared,
+    reviewer: &'a Reviewer,
     publisher: Publisher,
     decisions: Reader,
 }
@@ -62,6 +78,12 @@ impl Demo<'_> {
             self.publisher.flush()?;
             let decision = self.next_decision()?;
             writeln!(out, "      {}", summarise(&decision))?;
+            if matches!(event.change, Change::Question(_)) && decision["uncertain"] == true {
+                match self.reviewer.is_prepared(decision["reason"] != "unreadable") {
+                    true => writeln!(out, "      {}  [second opinion]", summarise(&self.next_decision()?))?,
+                    false => writeln!(out, "      (the second opinion is left out)")?,
+                }
+            }
             if matches!(event.change, Change::Resolved(_) | Change::Label(_)) {
                 self.wait_for(|| Ok((self.version() > version).then_some(())))?;
                 writeln!(out, "      lesson learned: the model is now at version {}", self.version())?;
@@ -108,6 +130,9 @@ fn summarise(decision: &Value) -> String {
     let word = |name: &str| decision[name].as_str().unwrap_or_default();
     let (revision, p) = (&decision["revision"], decision["p_subjective"].as_f64().unwrap_or(f64::NAN));
     let mut line = format!("revision {revision}: p(subjective) {p:.2} -> {}", word("route"));
+    if word("reason") != "model" {
+        line += &format!("  ({})", word("reason"));
+    }
     if !["", word("route")].contains(&word("previous_route")) {
         line += &format!("  (was {})", word("previous_route"));
     }

@@ -108,7 +108,7 @@ pub fn main() -> ExitCode {
     };
     let result = match cli.command {
         Command::Run(args) => args.run(&context),
-        Command::Demo(args) => args.run(),
+        Command::Demo(args) => args.run(&context),
         Command::Process(args) => args.run(&context),
         Command::Reshard(args) => args.run(&context),
         Command::Review(args) => args.run(&context),
