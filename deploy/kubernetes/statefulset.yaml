@@ -65,7 +65,6 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: settings, mountPath: /etc/askroute, readOnly: true }
-            # The encoder's bases are downloaded here too.
             - { name: state, mountPath: /var/lib/askroute }
             - { name: tmp, mountPath: /tmp }
       volumes:

@@ -39,7 +39,7 @@ fn each_example_publishes_a_question_and_reads_its_route() {
 #[test]
 fn the_asyncapi_file_names_every_public_topic() {
     let topics = Cluster::new(&Settings::default()).unwrap().topics;
-    let internal = [&topics.forward, &topics.changelog, &topics.lessons, &topics.snapshots];
+    let internal = [&topics.forward, &topics.changelog, &topics.lessons, &topics.snapshots, &topics.review_history];
     let public: BTreeSet<_> = topics.all().filter(|name| !internal.contains(name)).map(String::as_str).collect();
     let lines = include_str!("../../docs/schemas/asyncapi.yaml").lines();
     assert_eq!(lines.filter_map(|line| line.trim().strip_prefix("address: ")).collect::<BTreeSet<_>>(), public);
