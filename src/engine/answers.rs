@@ -24,14 +24,14 @@ impl Engine<'_> {
         let is_trusted = times.dating != Dating::Impossible || answer.written.is_some();
         if answer.deletion.is_none_or(|deletion| deletion.through < at && is_trusted) {
             edit.merged = (edit.merged)
-                .max(answer.likes.merge(at, likes.map(Ballot::total)))
-                .max(answer.votes.merge(at, votes.map(Ballot::total)))
-                .max(answer.automated.merge(at, automated));
+                .max(answer.likes.merge(times, likes.map(Ballot::total)))
+                .max(answer.votes.merge(times, votes.map(Ballot::total)))
+                .max(answer.automated.merge(times, automated));
             if body.is_some() || body_format.is_some() || sources.is_some() {
                 let mut text = self.answer_text(thread, &id, &answer)?;
-                let merged = (text.body.merge(at, body))
-                    .max(text.body_format.merge(at, body_format))
-                    .max(text.sources.merge(at, sources));
+                let merged = (text.body.merge(times, body))
+                    .max(text.body_format.merge(times, body_format))
+                    .max(text.sources.merge(times, sources));
                 if answer.written.is_some() && merged == Merged::Value && is_too_large(&text)? {
                     return Ok(Err(too_large("answer")));
                 }

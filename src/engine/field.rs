@@ -1,8 +1,9 @@
 use serde::{Deserialize, Serialize};
 
+use super::times::{Dating, Times};
 use crate::contract::Time;
 
-/// A value with the time of its last change. Merges commute, and repeating one changes nothing.
+/// A value with the time of its last change. Merges of dated events commute, and repeating one changes nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field<T>(Option<(Time, T)>);
 
@@ -27,10 +28,11 @@ impl<T: PartialOrd> Field<T> {
         self.0.as_ref().map(|(_, value)| value)
     }
 
-    /// The newest wins, and then the larger.
-    pub fn merge(&mut self, at: Time, value: Option<T>) -> Merged {
-        let offered = value.map(|value| (at, value));
-        if offered <= self.0 {
+    /// The newest wins, and then the larger. Of events that only their arrival dates, the later to arrive wins a tie.
+    pub(super) fn merge(&mut self, times: Times, value: Option<T>) -> Merged {
+        let offered = value.map(|value| (times.occurred, value));
+        let follows = times.dating != Dating::Stated && offered.is_some() && self.changed_at() == Some(times.occurred);
+        if offered == self.0 || (offered < self.0 && !follows) {
             return Merged::Nothing;
         }
         let old = std::mem::replace(&mut self.0, offered);

@@ -9,7 +9,7 @@ use super::parts::Part;
 use super::state::{Asked, Assessed, Life, Phase, Question};
 use super::times::Times;
 use super::{Engine, Output, Thread};
-use crate::contract::{Assessment, Cause, Change, Deletion, MAX_EVENT_BYTES, QuestionChange, Refusal, Time, Wait};
+use crate::contract::{Assessment, Cause, Change, Deletion, MAX_EVENT_BYTES, QuestionChange, Refusal, Wait};
 use crate::model::Opinion;
 
 /// What a merge did.
@@ -30,27 +30,29 @@ pub(super) type Merge = Result<Result<Edit, Refusal>>;
 
 impl Engine<'_> {
     pub(super) fn merge(&mut self, thread: &mut Thread, change: Change, times: Times) -> Merge {
-        let (summary, at) = (&mut thread.summary, times.occurred);
+        let summary = &mut thread.summary;
         let merged = match change {
             Change::Deleted(Deletion { answer_id: None }) => thread.set_deleted(true, times),
             Change::Restored => thread.set_deleted(false, times),
             Change::Deleted(_) if summary.life == Life::Expired => Merged::Nothing,
             Change::Deleted(Deletion { answer_id: Some(id) }) => return self.delete_answer(thread, id, times),
             _ if summary.life == Life::Deleted => Merged::Nothing,
-            Change::Label(label) => summary.label.merge(at, Some(label.orientation.orientation())),
+            Change::Label(label) => summary.label.merge(times, Some(label.orientation.orientation())),
             _ if summary.phase() == Phase::Stub => Merged::Nothing,
             Change::Question(change) => return self.merge_question(thread, change, times),
             Change::Answer(change) => return self.merge_answer(thread, change, times),
             Change::Resolved(resolution) => {
-                summary.resolved.merge(at, Some(true)).max(summary.accepted.merge(at, resolution.best_answer_id))
+                summary.resolved.merge(times, Some(true)).max(summary.accepted.merge(times, resolution.best_answer_id))
             }
-            Change::Reopened => summary.resolved.merge(at, Some(false)).max(summary.accepted.merge(at, Some(None))),
-            Change::Assessment(assessment) => return Ok(Ok(self.merge_assessment(thread, &assessment, at))),
+            Change::Reopened => {
+                summary.resolved.merge(times, Some(false)).max(summary.accepted.merge(times, Some(None)))
+            }
+            Change::Assessment(assessment) => return Ok(Ok(self.merge_assessment(thread, &assessment, times))),
         };
         Ok(Ok(Edit { merged, ..Edit::default() }))
     }
 
-    fn merge_assessment(&mut self, thread: &mut Thread, assessment: &Assessment, at: Time) -> Edit {
+    fn merge_assessment(&mut self, thread: &mut Thread, assessment: &Assessment, times: Times) -> Edit {
         let (summary, &Assessment { p_subjective, p_no_question, revision, .. }) = (&mut thread.summary, assessment);
         if revision.zip(summary.asked).is_some_and(|(revision, asked)| revision < asked.first_revision) {
             return Edit::default();
@@ -61,7 +63,7 @@ impl Engine<'_> {
             summary.assessment = Default::default();
         }
         let opinion = Opinion { p_subjective: p_subjective as f32, p_no_question: p_no_question.map(|p| p as f32) };
-        let mut merged = summary.assessment.merge(at, Some(Assessed { opinion, revision }));
+        let mut merged = summary.assessment.merge(times, Some(Assessed { opinion, revision }));
         let is_first = !had_opinion && summary.opinion().is_some();
         merged = if is_first { Merged::Value } else { merged };
         let requested = summary.asked.filter(|_| is_first).and_then(|asked| asked.reviewed_at.zip(Some(asked.fresh)));
@@ -76,16 +78,19 @@ impl Engine<'_> {
         let (known, at) = (thread.summary.asked, times.occurred);
         let mut question =
             if known.is_some() { self.parts.load(&thread.id, Part::Question)? } else { Question::default() };
-        let wording =
-            merge_text(&mut question.title, at, change.title).max(merge_text(&mut question.body, at, change.body));
+        let wording = merge_text(&mut question.title, times, change.title).max(merge_text(
+            &mut question.body,
+            times,
+            change.body,
+        ));
         let first = earliest(&mut question.first_event_at, at);
         let merged = wording
-            .max(question.body_format.merge(at, change.body_format))
-            .max(question.category.merge(at, change.category))
-            .max(question.tags.merge(at, change.tags))
-            .max(question.poll.merge(at, change.poll))
-            .max(question.created_at.merge(at, change.created_at))
-            .max(question.metadata.merge(at, change.metadata))
+            .max(question.body_format.merge(times, change.body_format))
+            .max(question.category.merge(times, change.category))
+            .max(question.tags.merge(times, change.tags))
+            .max(question.poll.merge(times, change.poll))
+            .max(question.created_at.merge(times, change.created_at))
+            .max(question.metadata.merge(times, change.metadata))
             .max(first);
         if known.is_some() && merged == Merged::Value && is_too_large(&question)? {
             return Ok(Err(too_large("question")));
@@ -161,9 +166,9 @@ impl Thread {
 }
 
 /// An empty text where there was none changes no wording.
-fn merge_text(field: &mut Field<String>, at: Time, text: Option<String>) -> Merged {
+fn merge_text(field: &mut Field<String>, times: Times, text: Option<String>) -> Merged {
     let was_empty = field.text().is_empty();
-    let merged = field.merge(at, text);
+    let merged = field.merge(times, text);
     if was_empty && field.text().is_empty() { merged.min(Merged::TimeOnly) } else { merged }
 }
 

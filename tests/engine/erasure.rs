@@ -35,6 +35,16 @@ fn a_question_dated_ahead_still_takes_its_edits_and_labels() {
 }
 
 #[test]
+fn edits_with_no_usable_time_count_in_their_order_within_one_millisecond() {
+    for time in [json!("2077-01-01"), Value::Null] {
+        let mut world = World::new("", 1, 0);
+        [OPINION, FACT].into_iter().for_each(|title| world.publish(&dated(question("q", title), &time), None));
+        world.drain();
+        assert_eq!(world.new_decisions().pop().unwrap()["route"], "factual_qa", "{time}");
+    }
+}
+
+#[test]
 fn a_deleted_answer_comes_back_with_a_newer_body_and_not_with_a_repeat() {
     let answer = |body: &str| event("answer", "q", json!({"answer_id": 1, "body": body}));
     let deletion = dated(event("deleted", "q", json!({"answer_id": 1})), "2026-06-01");
