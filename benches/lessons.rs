@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use askroute::intake::{BadLines, ThreadsFile};
-use askroute::learning::{Bag, Lesson, Update};
+use askroute::model::learning::{Bag, Lesson, Update};
 use askroute::model::{Evidence, Model};
 use askroute::runtime::{LessonRecord, ModelReplica};
 use askroute::settings::Settings;
-use askroute::text::Features;
-use askroute::threads::Thread;
+use askroute::model::text::Features;
+use askroute::model::thread::Thread;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -4,15 +4,15 @@
 
 use std::sync::LazyLock;
 
-use askroute::baselines::features::Lexicon;
+use askroute::lab::baselines::features::Lexicon;
 use askroute::contract::BodyFormat;
 use askroute::engine::{Key, Thread};
 use askroute::intake::{BadLines, Decoded, archive, decode, decode_warning, read_threads};
 use askroute::runtime::LessonRecord;
 use askroute::settings::Settings;
-use askroute::signals::cites_source;
-use askroute::text::{BUCKETS, Features, Plain};
-use askroute::training::Labels;
+use askroute::model::signals::cites_source;
+use askroute::model::text::{BUCKETS, Features, Plain};
+use askroute::intake::Labels;
 
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("TARGET").as_deref() {
     Ok("event") => event,

@@ -7,9 +7,9 @@ use std::io::Write;
 use askroute::contract::Orientation::{self, Objective, Subjective};
 use askroute::model::{Evidence, Model};
 use askroute::settings::Settings;
-use askroute::text::Features;
-use askroute::threads::{Answer, Thread};
-use askroute::training::{self, Options};
+use askroute::model::text::Features;
+use askroute::model::thread::{Answer, Thread};
+use askroute::lab::training::{self, Options};
 use command::askroute;
 
 const OPINION: &str = "What is your favourite film, and why do you love it?";

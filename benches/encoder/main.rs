@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use askroute::encoder::{Base, Encoder};
+use askroute::review::encoder::{Base, Encoder};
 use askroute::intake::{BadLines, read_threads};
 use askroute::settings::{EncoderSettings, Settings};
-use askroute::threads::Thread;
+use askroute::model::thread::Thread;
 use serde_json::json;
 
 #[global_allocator]

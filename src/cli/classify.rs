@@ -5,17 +5,17 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::Context;
-use crate::baselines::features::Scratch;
-use crate::baselines::{Baseline, Classifier};
+use crate::lab::baselines::features::Scratch;
+use crate::lab::baselines::{Baseline, Classifier};
 use crate::contract::{Id, Orientation, Reason, Route};
 use crate::intake::{Answers, Needs, ThreadsFile};
 use crate::kafka::{Cluster, LessonLog};
 use crate::model::{Explanation, Model};
 use crate::review::{Consulted, Reviewer, Scope};
-use crate::routing::{Grounds, Post};
+use crate::engine::routing::{Grounds, Post};
 use crate::runtime::ModelReplica;
-use crate::text::Features;
-use crate::threads::{Question, Thread};
+use crate::model::text::Features;
+use crate::model::thread::{Question, Thread};
 
 /// The encoder works best on many questions at once.
 const BATCH: usize = 256;
@@ -112,7 +112,7 @@ impl Args {
                 second_opinion,
                 explanation,
             };
-            crate::json::write_line(&mut out, &line)
+            crate::contract::json::write_line(&mut out, &line)
         };
         let (scope, reviewer) = (self.tiers.scope(settings), Reviewer::new(&settings.encoder));
         let ended = match scope {
@@ -162,7 +162,7 @@ impl Args {
                     second_opinion: None,
                     explanation: None,
                 };
-                Ok(crate::json::write_line(&mut out, &line)?)
+                Ok(crate::contract::json::write_line(&mut out, &line)?)
             });
         out.flush()?;
         ended

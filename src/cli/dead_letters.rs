@@ -23,7 +23,7 @@ impl Args {
             })?;
             info!("replayed {count} dead letters");
         } else {
-            DeadLetters::open(&cluster)?.show(|letter| Ok(crate::json::write_line(&mut out, &letter)?))?;
+            DeadLetters::open(&cluster)?.show(|letter| Ok(crate::contract::json::write_line(&mut out, &letter)?))?;
         }
         Ok(out.flush()?)
     }

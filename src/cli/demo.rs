@@ -13,7 +13,7 @@ use crate::kafka::{Cluster, InProcessBroker, Publisher, Read, Reader};
 use crate::review::Reviewer;
 use crate::runtime::Shared;
 use crate::settings::Settings;
-use crate::store::StateFolder;
+use crate::runtime::store::StateFolder;
 
 /// Events, and lines of narration that start with `#`.
 const SCRIPT: &str = include_str!("demo.txt");

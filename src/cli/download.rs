@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::Context;
-use crate::encoder::Encoder;
+use crate::review::encoder::Encoder;
 
 /// Fetch and check the encoders' base models now, so that nothing has to be downloaded later
 #[derive(clap::Args)]

@@ -6,13 +6,14 @@ use clap::Parser;
 use serde::Serialize;
 
 use super::{Cli, Context};
-use crate::baselines::features::Unit;
-use crate::baselines::{Classifier, MethodOptions};
-use crate::evaluation::document::Document;
-use crate::evaluation::{Report, Run, Sample, Stage, predict_routes};
+use crate::lab::baselines::features::Unit;
+use crate::lab::baselines::{Classifier, MethodOptions};
+use crate::lab::evaluation::document::Document;
+use crate::lab::evaluation::{Report, Run, Sample, Stage, predict_routes};
 use crate::runtime::ModelReplica;
 use crate::settings::Settings;
-use crate::training::{Labels, Options};
+use crate::intake::Labels;
+use crate::lab::training::Options;
 
 /// The shares of the training threads in a learning curve, before the whole.
 const CURVE: [f64; 5] = [0.05, 0.1, 0.2, 0.4, 0.7];
@@ -210,7 +211,7 @@ impl Output {
     pub(super) fn write(&self, document: &Document, json: &impl Serialize) -> Result<()> {
         let mut out = super::stdout();
         if self.html.as_deref() != Some(Path::new("-")) {
-            if self.json { crate::json::write_line(&mut out, json) } else { write!(out, "{document}") }?;
+            if self.json { crate::contract::json::write_line(&mut out, json) } else { write!(out, "{document}") }?;
         }
         // A closed pipe must not cost the report, nor a bad path the figures.
         let printed = out.flush();

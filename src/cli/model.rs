@@ -5,7 +5,7 @@ use anyhow::{Context as _, Result};
 use serde_json::json;
 
 use super::Context;
-use crate::json::write_line;
+use crate::contract::json::write_line;
 use crate::kafka::{Cluster, LessonLog, Snapshots};
 use crate::model::Model;
 use crate::runtime::{LessonRecord, ModelReplica, SnapshotKind};

@@ -7,12 +7,12 @@ use super::Context;
 use crate::contract::MAX_EVENT_BYTES;
 use crate::engine::Outcome;
 use crate::intake::{Decoded, Input, decode_warning};
-use crate::json::write_line;
+use crate::contract::json::write_line;
 use crate::model::{Model, Screen};
 use crate::review::{Reviewer, Scope};
 use crate::runtime::Replay;
-use crate::text::Features;
-use crate::threads::Question;
+use crate::model::text::Features;
+use crate::model::thread::Question;
 
 /// Run a file of events through the engine, learning as it goes, and print the decisions
 #[derive(clap::Args)]

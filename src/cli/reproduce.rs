@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::Context;
 use super::evaluate::Output;
-use crate::baselines::features::Lexicon;
-use crate::evaluation::experiments::{Paper, Study};
+use crate::lab::baselines::features::Lexicon;
+use crate::lab::evaluation::experiments::{Paper, Study};
 
 /// Rerun the experiments of the two papers on your threads
 #[derive(clap::Args)]

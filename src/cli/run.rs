@@ -15,7 +15,7 @@ use crate::kafka::Cluster;
 use crate::model::Model;
 use crate::review::Reviewer;
 use crate::runtime::Shared;
-use crate::store::StateFolder;
+use crate::runtime::store::StateFolder;
 
 /// Run the daemon: read events from Kafka, publish decisions, and learn
 #[derive(clap::Args)]

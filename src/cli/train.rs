@@ -4,12 +4,14 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Context;
-use crate::baselines::MethodOptions;
+use crate::lab::baselines::MethodOptions;
 use crate::intake::read_threads;
 use crate::model::Model;
-use crate::threads::Thread;
-use crate::training::{self, Labels, Options};
-use crate::{encoder, stored, telemetry};
+use crate::model::thread::Thread;
+use crate::intake::Labels;
+use crate::lab::training::{self, Options};
+use crate::review::encoder;
+use crate::{stored, telemetry};
 
 /// Build a model from labelled threads
 ///

@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use crate::contract::{Id, Orientation, Route, Time};
 use crate::engine::{Inspected, Part, Phase};
-use crate::evaluation::predict_routes;
+use crate::lab::evaluation::predict_routes;
 use crate::kafka::Cluster;
 use crate::model::{Model, rounded};
 use crate::review::Scope;
-use crate::routing::Basis;
+use crate::engine::routing::Basis;
 use crate::settings::Settings;
 
 #[derive(Serialize)]

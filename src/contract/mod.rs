@@ -3,6 +3,7 @@
 mod decision;
 mod event;
 mod id;
+pub mod json;
 mod metadata;
 mod refusal;
 pub mod schema;

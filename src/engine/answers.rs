@@ -9,7 +9,7 @@ use super::state::{Answer, AnswerText, Erasure, Written};
 use super::times::{Dating, Times};
 use super::{Engine, Thread};
 use crate::contract::{AnswerChange, Cause, Id, Refusal, Time};
-use crate::signals::{self, Ballot};
+use crate::model::signals::{self, Ballot};
 
 impl Engine<'_> {
     pub(super) fn merge_answer(&mut self, thread: &mut Thread, change: AnswerChange, times: Times) -> Merge {

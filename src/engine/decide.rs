@@ -7,7 +7,7 @@ use super::state::{Life, Phase, Published};
 use super::teach::Gist;
 use super::{Engine, Output, Thread};
 use crate::contract::{Decision, Orientation, Reason, Route, Stage, Time};
-use crate::routing::{Grounds, Ruling};
+use crate::engine::routing::{Grounds, Ruling};
 
 /// How a thread stood before a change.
 #[derive(Default)]

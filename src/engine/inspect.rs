@@ -7,9 +7,9 @@ use super::Thread;
 use super::parts::{Part, decode};
 use super::state::{AnswerText, Question};
 use crate::contract::{BodyFormat, Id};
-use crate::routing::Grounds;
-use crate::text::Plain;
-use crate::threads;
+use crate::engine::routing::Grounds;
+use crate::model::text::Plain;
+use crate::model::thread;
 
 /// The latest value of each part of one thread.
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub struct StoredThread(HashMap<Part, Vec<u8>>);
 /// A thread that still has its text.
 pub struct Inspected {
     /// With its label, and with the answers that count as evidence. All of its text is plain.
-    pub thread: threads::Thread,
+    pub thread: thread::Thread,
     /// What its last decision was made from.
     pub grounds: Grounds,
 }
@@ -44,10 +44,10 @@ impl StoredThread {
         for id in state.standings.earliest(state.answers.len()) {
             let Some(text) = self.0.get(&Part::AnswerText(id.clone())) else { continue };
             let body = decode::<AnswerText>(text)?.plain_body().text.into_owned();
-            answers.push(threads::Answer { id: Some(id), body, ..threads::Answer::default() });
+            answers.push(thread::Answer { id: Some(id), body, ..thread::Answer::default() });
         }
         let post = question.post();
-        let thread = threads::Thread {
+        let thread = thread::Thread {
             title: Plain::title(post.title, post.body_format).into(),
             body: Plain::new(post.body, post.body_format).text.into(),
             body_format: BodyFormat::Plain,
@@ -56,7 +56,7 @@ impl StoredThread {
             poll: post.poll,
             label: state.label(),
             answers,
-            ..threads::Thread::default()
+            ..thread::Thread::default()
         };
         Ok(Some(Inspected { thread, grounds }))
     }

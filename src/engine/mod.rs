@@ -9,6 +9,7 @@ mod inspect;
 mod lifecycle;
 mod merge;
 mod parts;
+pub mod routing;
 mod state;
 mod teach;
 mod thread;
@@ -23,10 +24,10 @@ pub use thread::Thread;
 use anyhow::Result;
 
 use crate::contract::{Decision, Event, Refusal, Time, Wait, Withdrawal, Work};
-use crate::learning::Update;
+use crate::model::learning::Update;
 use crate::model::Model;
 use crate::settings::Settings;
-use crate::text::Features;
+use crate::model::text::Features;
 use field::Merged;
 use times::Times;
 

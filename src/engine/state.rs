@@ -7,8 +7,8 @@ use super::deletions::Deletions;
 use super::field::Field;
 use crate::contract::{BodyFormat, Id, Metadata, Orientation, Reason, Route, Stage, Time};
 use crate::model::{Opinion, TextScore};
-use crate::routing::{Basis, Post, Reading};
-use crate::text::Plain;
+use crate::engine::routing::{Basis, Post, Reading};
+use crate::model::text::Plain;
 
 /// Which timer a thread is waiting for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

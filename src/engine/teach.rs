@@ -9,9 +9,9 @@ use super::parts::Part;
 use super::state::{self, AnswerText, Markup, Question};
 use super::{Engine, Output, Thread};
 use crate::contract::{Orientation, Signals};
-use crate::learning::{Bag, Lesson, Taught, Update};
-use crate::routing::Basis;
-use crate::text::{Bucket, Features, Plain};
+use crate::model::learning::{Bag, Lesson, Taught, Update};
+use crate::engine::routing::Basis;
+use crate::model::text::{Bucket, Features, Plain};
 
 const ANSWERS_IN_LESSON: usize = 3;
 

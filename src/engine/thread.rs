@@ -8,8 +8,8 @@ use super::state::{Answer, Phase, Summary};
 use super::teach::Notes;
 use crate::contract::{Id, Orientation, Time};
 use crate::model::AnswerScores;
-use crate::routing::Grounds;
-use crate::signals::{Ballot, Standings};
+use crate::engine::routing::Grounds;
+use crate::model::signals::{Ballot, Standings};
 
 #[derive(Debug)]
 pub struct Thread {

@@ -10,7 +10,7 @@ use super::state::{self, Assessed, Life, Markup, Sent, Taught, Written};
 use super::times::MAX_CLOCK_SKEW;
 use crate::contract::{BodyFormat, Id, Orientation, Reason, Route, Stage, Time};
 use crate::model::{Opinion, TextScore};
-use crate::routing::{Basis, Reading};
+use crate::engine::routing::{Basis, Reading};
 
 #[derive(Deserialize)]
 pub struct Summary {

@@ -17,10 +17,10 @@ use crate::contract::{Id, Orientation, Reason, Route, Signals, Views};
 use crate::intake::{Needs, log_once, parse_thread};
 use crate::model::Explanation;
 use crate::review::{Consulted, Reviewer, Scope};
-use crate::routing::{Grounds, Ruling};
+use crate::engine::routing::{Grounds, Ruling};
 use crate::runtime::{ModelReplica, Shared};
-use crate::text::Features;
-use crate::threads::Thread;
+use crate::model::text::Features;
+use crate::model::thread::Thread;
 
 /// Past this share of `http.timeout` the fast model decides alone, so that a long list is still answered.
 const SECOND_OPINIONS_SHARE: f32 = 0.8;

@@ -9,7 +9,7 @@ use super::time::Posted;
 use super::value::{Seed, Value};
 use super::warning::Warning;
 use crate::contract::{QuestionChange, Time};
-use crate::threads::{Answer, Thread};
+use crate::model::thread::{Answer, Thread};
 
 /// What a command cannot do without. A fault in anything else does not stop it.
 #[derive(Clone, Copy, Default)]

@@ -9,7 +9,7 @@ use super::records::MAX_ROW_BYTES;
 use super::table::{Cells, MAX_PREAMBLE_LINES, Table};
 use super::thread::{Answers, Needs, parse_thread, read_thread};
 use super::{BadLines, Input, Reporter, Warning};
-use crate::threads::Thread;
+use crate::model::thread::Thread;
 
 const TEXT_COLUMNS: &[&str] = &["title", "body"];
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::text::{BUCKETS, Bucket, Features, Zone};
+use crate::model::text::{BUCKETS, Bucket, Features, Zone};
 
 /// No trained scale or bias comes near this, and sums of numbers below it stay finite.
 pub(super) const MAX_MAGNITUDE: f32 = 1e6;

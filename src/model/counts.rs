@@ -5,7 +5,7 @@ use std::f64::consts::LN_2;
 use serde::{Deserialize, Serialize};
 
 use crate::contract::Orientation;
-use crate::text::{BUCKETS, Bucket};
+use crate::model::text::{BUCKETS, Bucket};
 
 /// A class that has hardly been seen is scaled up by no more than this.
 const MAX_SCALE: f64 = 256.0;

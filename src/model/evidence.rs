@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::Model;
 use crate::contract::Id;
 use crate::settings::SignalSettings;
-use crate::signals::{self, Ballot, Standings, Tally};
-use crate::text::{Features, Plain};
-use crate::threads::Thread;
+use crate::model::signals::{self, Ballot, Standings, Tally};
+use crate::model::text::{Features, Plain};
+use crate::model::thread::Thread;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {

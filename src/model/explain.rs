@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::{Evidence, Inputs, Model, rounded};
 use crate::contract::{Orientation, Signal};
 use crate::settings::SignalSettings;
-use crate::text::{Features, Named, Plain, Zone};
-use crate::threads::Thread;
+use crate::model::text::{Features, Named, Plain, Zone};
+use crate::model::thread::Thread;
 
 /// Contributions that add up to the decision's log-odds. Above zero means subjective.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -133,7 +133,7 @@ mod tests {
     use super::*;
     use crate::model::{Base, Counts, sigmoid};
     use crate::settings::Settings;
-    use crate::threads::Answer;
+    use crate::model::thread::Answer;
 
     fn explain(model: &Model, thread: &Thread, assessment: Option<f32>, words: usize) -> (Explanation, f64) {
         let signals = Settings::default().signals;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::base::MAX_MAGNITUDE;
 use super::{Fusion, Model, version_1};
 use crate::stored::{self, Format};
-use crate::text::Features;
+use crate::model::text::Features;
 
 const FORMAT: Format = Format { name: "askroute model", version: 2 };
 
@@ -66,8 +66,8 @@ mod tests {
     use crate::contract::Orientation;
     use crate::model::{Base, Counts, Evidence};
     use crate::settings::Settings;
-    use crate::text::BUCKETS;
-    use crate::threads::{Answer, Thread};
+    use crate::model::text::BUCKETS;
+    use crate::model::thread::{Answer, Thread};
 
     const HEADER: &[u8] = b"askroute model 2\n";
 

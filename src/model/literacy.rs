@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::{BUCKETS, Bucket, Features};
+use crate::model::text::{BUCKETS, Bucket, Features};
 
 /// One bucket in sixteen, so that a text in an unknown language hits few of them by chance.
 const MAX_FAMILIAR: usize = BUCKETS / 16;

@@ -6,6 +6,10 @@ mod evidence;
 mod explain;
 mod file;
 mod fusion;
+pub mod learning;
+pub mod signals;
+pub mod text;
+pub mod thread;
 mod literacy;
 mod opinion;
 pub(crate) mod regression;
@@ -26,7 +30,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::contract::{Signals, Views};
 use crate::settings::SignalSettings;
-use crate::text::{Features, Zone};
+use crate::model::text::{Features, Zone};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Model {

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Base;
 use crate::stored::Format;
-use crate::text::Features;
-use crate::threads::Thread;
+use crate::model::text::Features;
+use crate::model::thread::Thread;
 
 const FORMAT: Format = Format { name: "askroute screen", version: 1 };
 

@@ -1,5 +1,7 @@
 //! The second opinion: asking for it in place, as commands and the HTTP side do, and serving it through Kafka.
 
+#[cfg_attr(not(feature = "encoder"), path = "encoder/absent.rs")]
+pub mod encoder;
 mod loading;
 mod request;
 mod reviewer;

@@ -6,8 +6,8 @@ use tracing::warn;
 use crate::contract::{BodyFormat, Id, Reason, Time};
 use crate::model::Screen;
 use crate::runtime::{Incoming, Origin};
-use crate::text::Features;
-use crate::threads::Question;
+use crate::model::text::Features;
+use crate::model::thread::Question;
 
 /// A record of a review topic.
 pub struct Request {

@@ -7,11 +7,11 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::Serialize;
 use tracing::warn;
 
-use crate::encoder::Encoder;
+use crate::review::encoder::Encoder;
 use crate::model::{Model, Opinion, rounded};
-use crate::routing::Grounds;
+use crate::engine::routing::Grounds;
 use crate::settings::{EncoderSettings, Settings};
-use crate::threads::Thread;
+use crate::model::thread::Thread;
 
 /// Which questions get a second opinion.
 #[derive(Clone, Copy, PartialEq)]

@@ -115,7 +115,7 @@ mod tests {
     use crate::runtime::ModelReplica;
     use crate::runtime::threads::{EngineContext, Threads};
     use crate::settings::Settings;
-    use crate::store::Store;
+    use crate::runtime::store::Store;
 
     /// The bytes of an answer's small part.
     fn stored_answer() -> Vec<u8> {

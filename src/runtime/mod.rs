@@ -11,6 +11,7 @@ mod restorer;
 mod shard;
 mod shards;
 mod standby;
+pub mod store;
 pub mod stray;
 mod threads;
 mod worker;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stray;
 use crate::engine::Scorer;
-use crate::learning::{Learner, Report, Update};
+use crate::model::learning::{Learner, Report, Update};
 use crate::model::{Model, version_1};
 use crate::settings::Settings;
 use crate::stored::{Format, RecordFormat};

@@ -9,7 +9,7 @@ use super::threads::Threads;
 use super::{Extent, Fetched, stray};
 use crate::contract::Time;
 use crate::engine::Key;
-use crate::store::{self, Checkpoint, Lease};
+use crate::runtime::store::{self, Checkpoint, Lease};
 use crate::stored::RecordFormat;
 
 /// Bump it when the store's tables change.

@@ -11,7 +11,7 @@ use super::restorer::Restorer;
 use super::shard::{Shard, State};
 use super::{Changelog, Extent, Fault};
 use crate::contract::Time;
-use crate::store::{Claim, StateFolder};
+use crate::runtime::store::{Claim, StateFolder};
 use crate::telemetry::{Contribution, METRICS};
 
 /// The active shards' events wait this long while the changelog brings nothing.

@@ -13,7 +13,7 @@ use super::restorer::Restorer;
 use super::shard::{Shard, State};
 use super::{Changelog, Fault, Shared, clock};
 use crate::contract::Time;
-use crate::store::{self, StateFolder};
+use crate::runtime::store::{self, StateFolder};
 use crate::telemetry::{Contribution, METRICS, Pulse};
 
 const SURVEY_EVERY: Duration = Duration::from_secs(2);

@@ -8,8 +8,8 @@ use super::decoded::DecodedThreads;
 use crate::contract::{Event, Id, Time};
 use crate::engine::{Engine, Key, Outcome, Output, Part, Parts, Phase, Scorer, Thread};
 use crate::settings::Settings;
-use crate::store::Store;
-use crate::text::Features;
+use crate::runtime::store::Store;
+use crate::model::text::Features;
 
 /// Bounds the size of a transaction when many threads fall due together.
 const MAX_TIMERS: u32 = 500;

@@ -15,7 +15,7 @@ use super::shards::Shards;
 use super::{Assignment, Fault, Incoming, Log, Outbox, Shared};
 use crate::contract::Time;
 use crate::engine::Phase;
-use crate::store::{self, StateFolder};
+use crate::runtime::store::{self, StateFolder};
 use crate::telemetry::{Contribution, METRICS, Occurrences, Pulse};
 
 const RETRY_AFTER: Duration = Duration::from_millis(200);

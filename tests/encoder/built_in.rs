@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use askroute::encoder::{Base, Encoder};
+use askroute::review::encoder::{Base, Encoder};
 use askroute::settings::Settings;
-use askroute::threads::Thread;
+use askroute::model::thread::Thread;
 use serde::Deserialize;
 
 use crate::{encoder, opinion, titled};

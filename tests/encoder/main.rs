@@ -9,9 +9,9 @@ mod tiny;
 mod training;
 
 use anyhow::{Context, Result};
-use askroute::encoder::{Encoder, Opinion};
+use askroute::review::encoder::{Encoder, Opinion};
 use askroute::settings::Settings;
-use askroute::threads::Thread;
+use askroute::model::thread::Thread;
 
 /// The labels go against common sense, so only a model that learned from them can give them back.
 const LABELLED: &str = "title,label\nbest tea?,objective\nwhen tea boils?,subjective\n";

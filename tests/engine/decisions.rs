@@ -216,5 +216,5 @@ fn new_wording_is_reviewed_again_but_new_tags_and_blanked_text_are_not() {
 
 #[test]
 fn a_lesson_does_not_keep_the_order_of_the_words() {
-    assert_eq!(askroute::learning::Bag::new(vec![3, 1, 2]).buckets(), [1, 2, 3]);
+    assert_eq!(askroute::model::learning::Bag::new(vec![3, 1, 2]).buckets(), [1, 2, 3]);
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use askroute::model::Model;
 use askroute::runtime::{LessonRecord, ModelReplica, Outgoing, Topic};
-use askroute::text::Features;
+use askroute::model::text::Features;
 use serde_json::json;
 
 use crate::traffic::{self, OPINION, event, question};

@@ -14,7 +14,7 @@ use askroute::runtime::{
     Standby, Topic, Visitor, Worker,
 };
 use askroute::settings::Settings;
-use askroute::store::StateFolder;
+use askroute::runtime::store::StateFolder;
 use fastrand::Rng;
 use serde_json::Value;
 use tempfile::TempDir;

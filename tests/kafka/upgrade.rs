@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use askroute::model::Model;
-use askroute::text::Features;
+use askroute::model::text::Features;
 use fastrand::Rng;
 use serde_json::{Value, json};
 

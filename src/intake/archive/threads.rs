@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::{PastAnswer, PastThread, Timeline, report, text};
 use crate::contract::{AnswerChange, Id, QuestionChange, Time};
 use crate::intake::{Input, Needs, ThreadsFile};
-use crate::threads::Thread;
+use crate::model::thread::Thread;
 
 pub fn read(input: Input, timeline: &Timeline) -> Result<()> {
     let file = ThreadsFile::read(input)?.needing(Needs { labels: timeline.options.with_labels, history: true });

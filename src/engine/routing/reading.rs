@@ -1,0 +1,78 @@
+//! The one pass over a question's text.
+
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use crate::contract::{BodyFormat, Route};
+use crate::model::{Model, Screen, TextScore};
+use crate::settings::{Phrases, RoutingSettings, Settings};
+use crate::model::signals;
+use crate::model::text::{Features, Plain};
+use crate::model::thread::Thread;
+
+static SELF_HARM: LazyLock<Phrases> = LazyLock::new(|| {
+    let lines = include_str!("self_harm.txt").lines().filter(|line| !line.starts_with('#'));
+    Phrases::new(lines.flat_map(|line| line.split(','))).expect("the built-in phrases are few enough to compile")
+});
+
+/// A question as its platform wrote it.
+pub struct Post<'a> {
+    pub title: &'a str,
+    pub body: &'a str,
+    pub body_format: BodyFormat,
+    pub category: &'a str,
+    pub tags: &'a [String],
+    pub poll: bool,
+}
+
+/// All that a decision needs from a question, without its text.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    pub score: TextScore,
+    pub poll: bool,
+    pub is_english: bool,
+    /// Whether the fast model can read it. If not, the base's part of `score` means nothing.
+    pub is_readable: bool,
+    /// The log-odds that it asks nothing, which the screen can tell only in English.
+    pub no_question: Option<f32>,
+    /// The route that a rule gives it.
+    pub rule: Option<Route>,
+}
+
+impl<'a, A: Default> From<&'a Thread<A>> for Post<'a> {
+    fn from(thread: &'a Thread<A>) -> Self {
+        let Thread { title, body, body_format, category, tags, poll, .. } = thread;
+        Self { title, body, body_format: *body_format, category, tags, poll: *poll }
+    }
+}
+
+impl Post<'_> {
+    /// Leaves the question's features in `features`.
+    pub fn read(&self, model: &Model, settings: &Settings, features: &mut Features) -> Reading {
+        let (title, body) = (Plain::title(self.title, self.body_format), Plain::new(self.body, self.body_format).text);
+        let (features, screen) = (features.read_question(&title, &body), Screen::built_in());
+        let has_words = title.chars().chain(body.chars()).any(char::is_alphabetic);
+        let is_english = screen.is_english(features);
+        Reading {
+            score: model.score_question(features),
+            poll: self.poll || signals::is_poll(self.category, self.tags, &settings.signals),
+            is_english,
+            is_readable: has_words && (is_english || model.literacy.reads_foreign(features)),
+            // A model that knows nothing yet learns its platform's posts of every kind, with no help from the screen.
+            no_question: (is_english && !model.base.is_blank()).then(|| screen.no_question(features)),
+            rule: self.rule([&title, &body], &settings.routing),
+        }
+    }
+
+    /// Where rules disagree, people win: they can pass a question on, and a bot cannot.
+    fn rule(&self, texts: [&str; 2], routing: &RoutingSettings) -> Option<Route> {
+        // Such words count even where the markup makes them a quote or code, so it is the body as written that is searched.
+        if (routing.self_harm_to_users && SELF_HARM.occur_in([texts[0], self.body]))
+            || routing.to_users.matches(self.category, self.tags, texts)
+        {
+            return Some(Route::Users);
+        }
+        routing.to_factual_qa.matches(self.category, self.tags, texts).then_some(Route::FactualQa)
+    }
+}

@@ -1,0 +1,82 @@
+//! Whatever `train` can make, behind one face.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+
+use super::Baseline;
+use super::features::Scratch;
+use crate::model::{BASELINE_FORMAT, Evidence, Model};
+use crate::engine::routing::Basis;
+use crate::settings::SignalSettings;
+use crate::stored;
+use crate::model::thread::Thread;
+
+pub enum Classifier {
+    Model(Box<Model>),
+    /// With the reason why the daemon cannot run it.
+    Baseline(Baseline, &'static str),
+}
+
+/// A thread's probability of subjective when it is asked, and once its answers and signals are in.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Prediction {
+    pub question: f64,
+    pub thread: f64,
+    /// What decided its route, where it was routed as the daemon would.
+    pub basis: Option<Basis>,
+}
+
+impl From<Baseline> for Classifier {
+    fn from(baseline: Baseline) -> Self {
+        baseline.to_model().map_or_else(|obstacle| Self::Baseline(baseline, obstacle), Self::from)
+    }
+}
+
+impl From<Model> for Classifier {
+    fn from(model: Model) -> Self {
+        Self::Model(Box::new(model))
+    }
+}
+
+impl Classifier {
+    /// The model or baseline in this file, or the built-in model.
+    pub fn load(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else { return Ok(Model::load(None)?.into()) };
+        let bytes = stored::read_file(path)?;
+        let classifier = match BASELINE_FORMAT.matches(&bytes) {
+            true => Baseline::from_bytes(&bytes).map(Self::from),
+            false => Model::from_bytes(&bytes).map(Self::from),
+        };
+        classifier.with_context(|| path.display().to_string())
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        match self {
+            Self::Model(model) => model.save(path),
+            Self::Baseline(baseline, obstacle) => {
+                stored::write_file(path, &baseline.to_bytes()?)?;
+                eprintln!("classify and evaluate can use {}. The daemon cannot: {obstacle}.", path.display());
+                Ok(())
+            }
+        }
+    }
+
+    pub fn predict(&self, threads: &[&Thread], settings: &SignalSettings) -> Vec<Prediction> {
+        let predict = |scratch: &mut Scratch, &thread: &&Thread| match self {
+            Self::Model(model) => {
+                let whole = Evidence::of_thread(thread, model, settings, &mut scratch.engine);
+                let judge = |evidence| model.judge(&evidence, settings).p_subjective;
+                Prediction { question: judge(whole.question_alone()), thread: judge(whole), basis: None }
+            }
+            Self::Baseline(baseline, _) => {
+                let whole = baseline.p_subjective(thread, scratch);
+                let unanswered = || Thread { answers: Vec::new(), ..thread.clone() };
+                let question = baseline.reads_answers().then(|| baseline.p_subjective(&unanswered(), scratch));
+                Prediction { question: question.unwrap_or(whole), thread: whole, basis: None }
+            }
+        };
+        threads.par_iter().map_init(Scratch::default, predict).collect()
+    }
+}

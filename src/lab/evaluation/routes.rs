@@ -1,0 +1,37 @@
+//! Predictions made as the daemon makes its decisions.
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use crate::lab::baselines::Prediction;
+use crate::model::Model;
+use crate::review::{Reviewer, Scope};
+use crate::engine::routing::Grounds;
+use crate::settings::Settings;
+use crate::telemetry::progress;
+use crate::model::text::Features;
+use crate::model::thread::Thread;
+
+const BATCH: usize = 256;
+
+/// Also says how many threads got a second opinion.
+pub fn predict_routes(
+    model: &Model,
+    threads: &[&Thread],
+    scope: Scope,
+    settings: &Settings,
+) -> Result<(Vec<Prediction>, usize)> {
+    let read = |features: &mut Features, thread: &&Thread| Grounds::of_thread(thread, model, settings, features);
+    let mut grounds: Vec<_> = threads.par_iter().map_init(Features::default, read).collect();
+    let (reviewer, bar) = (Reviewer::new(&settings.encoder), progress("Scoring", Some(threads.len() as u64)));
+    for (threads, grounds) in threads.chunks(BATCH).zip(grounds.chunks_mut(BATCH)) {
+        reviewer.consult(scope, threads, grounds, (model, settings))?;
+        bar.inc(threads.len() as u64);
+    }
+    let predict = |grounds: &Grounds| {
+        let asked = Grounds { opinion: grounds.opinion, ..Grounds::of_question(grounds.reading) };
+        let [question, thread] = [&asked, grounds].map(|grounds| grounds.judge(model, settings).p_subjective);
+        Prediction { question, thread, basis: Some(grounds.basis()) }
+    };
+    Ok((grounds.iter().map(predict).collect(), grounds.iter().filter(|grounds| grounds.opinion.is_some()).count()))
+}

@@ -1,0 +1,150 @@
+//! What a thread teaches, and the record of a change to it. Neither holds text.
+
+use std::borrow::Cow;
+
+use serde::de::{self, Deserializer};
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::contract::{Id, Orientation};
+use crate::model::Evidence;
+use crate::model::text::{BUCKETS, Bucket};
+
+/// A stored bucket's bytes.
+const WIDTH: usize = 3;
+
+/// The features of one view.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Bag(Vec<Bucket>);
+
+impl Bag {
+    /// Keeps a lesson to a few kilobytes, however long the posts.
+    pub const MAX_FEATURES: usize = 512;
+
+    /// Takes features in reading order, so that a long post loses its end.
+    pub fn new(mut buckets: Vec<Bucket>) -> Self {
+        buckets.truncate(Self::MAX_FEATURES);
+        // In reading order, the hashes and a dictionary would give the text back.
+        buckets.sort_unstable();
+        Self(buckets)
+    }
+
+    pub fn buckets(&self) -> &[Bucket] {
+        &self.0
+    }
+
+    pub(super) fn fingerprint(&self) -> u64 {
+        let mix = |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        // Three buckets fit one word, which saves two multiplications in three.
+        let (triples, rest) = self.0.as_chunks::<3>();
+        let words = triples.iter().map(|&[a, b, c]| u64::from(a) << 42 | u64::from(b) << 21 | u64::from(c));
+        rest.iter().map(|&bucket| u64::from(bucket)).fold(words.fold(self.0.len() as u64, mix), mix)
+    }
+}
+
+impl Serialize for Bag {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let pack = |bucket: &Bucket| std::array::from_fn(|byte| bucket.to_le_bytes()[byte]);
+        serializer.serialize_bytes(Vec::<[u8; WIDTH]>::from_iter(self.0.iter().map(pack)).as_flattened())
+    }
+}
+
+impl<'de> Deserialize<'de> for Bag {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes: Cow<[u8]> = serde_bytes::deserialize(deserializer)?;
+        let (packed, rest) = bytes.as_chunks::<WIDTH>();
+        let buckets = Vec::from_iter(packed.iter().map(|&[a, b, c]| Bucket::from_le_bytes([a, b, c, 0])));
+        let highest = buckets.iter().fold(0, |highest, &bucket| bucket.max(highest));
+        let valid = rest.is_empty() && buckets.len() <= Self::MAX_FEATURES && (highest as usize) < BUCKETS;
+        if valid { Ok(Self(buckets)) } else { Err(de::Error::custom("a lesson's features are damaged")) }
+    }
+}
+
+/// A settled or labelled thread. The learner decides what label and weight it gets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lesson {
+    pub thread: Id,
+    pub question: Bag,
+    /// The three earliest answers.
+    pub answers: Bag,
+    pub evidence: Evidence,
+    /// A person's judgement.
+    pub label: Option<Orientation>,
+    /// The probability in the thread's first decision.
+    pub first_p: f32,
+}
+
+/// What it takes to retract a lesson.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Taught {
+    pub thread: Id,
+    pub question: Bag,
+    pub answers: Bag,
+}
+
+/// A record of the lesson log. It repeats the features that it takes back, since the learner keeps none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Update(Change);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Change {
+    Teach(Lesson),
+    /// A view of the old lesson is left out where the new one has the same.
+    Replace {
+        question: Option<Bag>,
+        answers: Option<Bag>,
+        new: Lesson,
+    },
+    Retract(Taught),
+}
+
+impl Update {
+    /// Nothing, if there is no lesson before or after.
+    pub fn new(old: Option<Taught>, new: Option<Lesson>) -> Option<Self> {
+        Some(Self(match (old, new) {
+            (None, new) => Change::Teach(new?),
+            (Some(old), None) => Change::Retract(old),
+            (Some(old), Some(new)) => Change::Replace {
+                question: (old.question != new.question).then_some(old.question),
+                answers: (old.answers != new.answers).then_some(old.answers),
+                new,
+            },
+        }))
+    }
+
+    pub fn thread(&self) -> &Id {
+        match &self.0 {
+            Change::Teach(new) | Change::Replace { new, .. } => &new.thread,
+            Change::Retract(old) => &old.thread,
+        }
+    }
+
+    pub fn retracts(&self) -> bool {
+        !matches!(self.0, Change::Teach(_))
+    }
+
+    pub fn teaches(&self) -> bool {
+        self.lesson().is_some()
+    }
+
+    pub(super) fn thread_hash(&self) -> u64 {
+        murmur2::murmur64a(self.thread().as_str().as_bytes(), 0)
+    }
+
+    pub fn lesson(&self) -> Option<&Lesson> {
+        match &self.0 {
+            Change::Teach(new) | Change::Replace { new, .. } => Some(new),
+            Change::Retract(_) => None,
+        }
+    }
+
+    /// The features with which the thread was taught before, if it was. A repeated first lesson has the same ones.
+    pub fn earlier_bags(&self) -> [&Bag; 2] {
+        match &self.0 {
+            Change::Teach(new) => [&new.question, &new.answers],
+            Change::Replace { question, answers, new } => {
+                [question.as_ref().unwrap_or(&new.question), answers.as_ref().unwrap_or(&new.answers)]
+            }
+            Change::Retract(old) => [&old.question, &old.answers],
+        }
+    }
+}
