@@ -5,10 +5,10 @@ use std::hint::black_box;
 use askroute::contract::{BodyFormat, Event, Orientation};
 use askroute::intake::{Decoded, decode};
 use askroute::model::learning::Bag;
+use askroute::model::text::{Features, Plain};
 use askroute::model::{Counts, Evidence, Model};
 use askroute::runtime::Replay;
 use askroute::settings::Settings;
-use askroute::model::text::{Features, Plain};
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use serde_json::json;
 

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use askroute::intake::{BadLines, ThreadsFile};
 use askroute::model::learning::{Bag, Lesson, Update};
+use askroute::model::text::Features;
+use askroute::model::thread::WholeThread;
 use askroute::model::{Evidence, Model};
 use askroute::runtime::{LessonRecord, ModelReplica};
 use askroute::settings::Settings;
-use askroute::model::text::Features;
-use askroute::model::thread::Thread;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -24,7 +24,7 @@ fn main() -> Result<()> {
     let mut replica = ModelReplica::new(Model::load(None)?, &settings)?;
     let mut learning = Duration::ZERO;
     for question in ThreadsFile::open(Path::new(&path), &bad_lines)?.threads() {
-        let question = Thread { answers: Vec::new(), ..question? };
+        let question = WholeThread { answers: Vec::new(), ..question? };
         let evidence = Evidence::of_thread(&question, replica.learner().model(), &settings.signals, &mut features);
         let lesson = Lesson {
             thread: question.id.context("a thread has no id")?,

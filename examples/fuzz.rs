@@ -4,15 +4,15 @@
 
 use std::sync::LazyLock;
 
-use askroute::lab::baselines::features::Lexicon;
 use askroute::contract::BodyFormat;
 use askroute::engine::{Key, Thread};
+use askroute::intake::Labels;
 use askroute::intake::{BadLines, Decoded, archive, decode, decode_warning, read_threads};
-use askroute::runtime::LessonRecord;
-use askroute::settings::Settings;
+use askroute::lab::baselines::features::Lexicon;
 use askroute::model::signals::cites_source;
 use askroute::model::text::{BUCKETS, Features, Plain};
-use askroute::intake::Labels;
+use askroute::runtime::LessonRecord;
+use askroute::settings::Settings;
 
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("TARGET").as_deref() {
     Ok("event") => event,

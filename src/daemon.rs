@@ -10,8 +10,8 @@ use tracing::{error, info};
 
 use crate::kafka::{self, Cluster, KafkaChangelog, KafkaLog, Layout};
 use crate::review::{self, Placement, Reviewer};
-use crate::runtime::{Shared, Standby, Worker};
 use crate::runtime::store::StateFolder;
+use crate::runtime::{Shared, Standby, Worker};
 use crate::telemetry::Pulse;
 
 const TICK: Duration = Duration::from_millis(10);

@@ -5,18 +5,18 @@ mod command;
 use std::io::Write;
 
 use askroute::contract::Orientation::{self, Objective, Subjective};
+use askroute::lab::training::{self, Options};
+use askroute::model::text::Features;
+use askroute::model::thread::{Answer, WholeThread};
 use askroute::model::{Evidence, Model};
 use askroute::settings::Settings;
-use askroute::model::text::Features;
-use askroute::model::thread::{Answer, Thread};
-use askroute::lab::training::{self, Options};
 use command::askroute;
 
 const OPINION: &str = "What is your favourite film, and why do you love it?";
 const FACT: &str = "What is the boiling point of nitrogen?";
 
-fn thread(title: &str, label: Orientation) -> Thread {
-    Thread { title: title.into(), label: Some(label), ..Thread::default() }
+fn thread(title: &str, label: Orientation) -> WholeThread {
+    WholeThread { title: title.into(), label: Some(label), ..WholeThread::default() }
 }
 
 /// A word of its own for each number.
@@ -24,11 +24,11 @@ fn word(number: usize) -> String {
     number.to_string().bytes().map(|digit| char::from(digit - b'0' + b'q')).collect()
 }
 
-fn fit(start: Option<&Model>, threads: &[Thread]) -> Model {
+fn fit(start: Option<&Model>, threads: &[WholeThread]) -> Model {
     training::refine(start, &Vec::from_iter(threads), &Options::default()).expect("both labels")
 }
 
-fn p_subjective(model: &Model, thread: &Thread) -> f64 {
+fn p_subjective(model: &Model, thread: &WholeThread) -> f64 {
     let signals = Settings::default().signals;
     model.judge(&Evidence::of_thread(thread, model, &signals, &mut Features::default()), &signals).p_subjective
 }
@@ -68,7 +68,7 @@ fn copies_of_a_question_earn_no_confidence() {
 
 #[test]
 fn answers_count_only_where_they_tell_something() {
-    let answered = |n: usize, kind: usize| Thread {
+    let answered = |n: usize, kind: usize| WholeThread {
         answers: vec![Answer { body: ["See the manual.", "I love mine!"][kind % 2].into(), ..Answer::default() }],
         ..thread(&word(n), Orientation::BOTH[n % 2])
     };

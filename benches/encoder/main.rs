@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use askroute::review::encoder::{Base, Encoder};
 use askroute::intake::{BadLines, read_threads};
+use askroute::model::thread::WholeThread;
+use askroute::review::encoder::{Base, Encoder};
 use askroute::settings::{EncoderSettings, Settings};
-use askroute::model::thread::Thread;
 use serde_json::json;
 
 #[global_allocator]
@@ -44,7 +44,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn time(settings: &EncoderSettings, questions: &[(&Thread, bool)], is_english: bool) -> Result<serde_json::Value> {
+fn time(settings: &EncoderSettings, questions: &[(&WholeThread, bool)], is_english: bool) -> Result<serde_json::Value> {
     let seconds = |job: &dyn Fn() -> Result<()>| {
         let start = Instant::now();
         job().map(|()| start.elapsed().as_secs_f64())

@@ -5,17 +5,17 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::Context;
-use crate::lab::baselines::features::Scratch;
-use crate::lab::baselines::{Baseline, Classifier};
 use crate::contract::{Id, Orientation, Reason, Route};
+use crate::engine::routing::{Grounds, Post};
 use crate::intake::{Answers, Needs, ThreadsFile};
 use crate::kafka::{Cluster, LessonLog};
+use crate::lab::baselines::features::Scratch;
+use crate::lab::baselines::{Baseline, Classifier};
+use crate::model::text::Features;
+use crate::model::thread::{Question, WholeThread};
 use crate::model::{Explanation, Model};
 use crate::review::{Consulted, Reviewer, Scope};
-use crate::engine::routing::{Grounds, Post};
 use crate::runtime::ModelReplica;
-use crate::model::text::Features;
-use crate::model::thread::{Question, Thread};
 
 /// The encoder works best on many questions at once.
 const BATCH: usize = 256;
@@ -80,11 +80,11 @@ impl Args {
             };
             return self.route((model, name), context, read, |_, _| None);
         }
-        let read = |thread: &mut Thread| {
+        let read = |thread: &mut WholeThread| {
             thread.answers.retain(|_| self.with_answers);
             Grounds::of_thread(thread, model, settings, &mut features)
         };
-        let explain = |thread: &Thread, grounds: &Grounds| {
+        let explain = |thread: &WholeThread, grounds: &Grounds| {
             self.explain.then(|| grounds.explain(thread, model, settings, self.words))
         };
         self.route((model, name), context, read, explain)
@@ -94,12 +94,12 @@ impl Args {
         &self,
         (model, name): (&Model, &str),
         Context { settings, bad_lines, .. }: &Context,
-        mut read: impl FnMut(&mut Thread<A>) -> Grounds,
-        explain: impl Fn(&Thread<A>, &Grounds) -> Option<Explanation>,
+        mut read: impl FnMut(&mut WholeThread<A>) -> Grounds,
+        explain: impl Fn(&WholeThread<A>, &Grounds) -> Option<Explanation>,
     ) -> Result<()> {
         let (mut threads, mut out) =
             (ThreadsFile::open(&self.file, bad_lines)?.needing(Needs::default()).threads(), super::stdout());
-        let mut print = |thread: Thread<A>, grounds: &Grounds, second_opinion| {
+        let mut print = |thread: WholeThread<A>, grounds: &Grounds, second_opinion| {
             let (ruling, explanation) = (grounds.judge(model, settings), explain(&thread, grounds));
             let line = Line {
                 id: thread.id,
@@ -148,7 +148,7 @@ impl Args {
         let (mut scratch, mut out) = (Scratch::default(), super::stdout());
         let ended =
             ThreadsFile::open(&self.file, bad_lines)?.needing(Needs::default()).threads().try_for_each(|thread| {
-                let mut thread: Thread = thread?;
+                let mut thread: WholeThread = thread?;
                 thread.answers.retain(|_| self.with_answers);
                 let p_subjective = baseline.p_subjective(&thread, &mut scratch);
                 let line = Line {

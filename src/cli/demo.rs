@@ -12,8 +12,8 @@ use crate::intake::{Decoded, decode};
 use crate::kafka::{Cluster, InProcessBroker, Publisher, Read, Reader};
 use crate::review::Reviewer;
 use crate::runtime::Shared;
-use crate::settings::Settings;
 use crate::runtime::store::StateFolder;
+use crate::settings::Settings;
 
 /// Events, and lines of narration that start with `#`.
 const SCRIPT: &str = include_str!("demo.txt");

@@ -6,14 +6,14 @@ use clap::Parser;
 use serde::Serialize;
 
 use super::{Cli, Context};
+use crate::intake::Labels;
 use crate::lab::baselines::features::Unit;
 use crate::lab::baselines::{Classifier, MethodOptions};
 use crate::lab::evaluation::document::Document;
 use crate::lab::evaluation::{Report, Run, Sample, Stage, predict_routes};
+use crate::lab::training::Options;
 use crate::runtime::ModelReplica;
 use crate::settings::Settings;
-use crate::intake::Labels;
-use crate::lab::training::Options;
 
 /// The shares of the training threads in a learning curve, before the whole.
 const CURVE: [f64; 5] = [0.05, 0.1, 0.2, 0.4, 0.7];

@@ -5,14 +5,14 @@ use anyhow::{Result, ensure};
 
 use super::Context;
 use crate::contract::MAX_EVENT_BYTES;
+use crate::contract::json::write_line;
 use crate::engine::Outcome;
 use crate::intake::{Decoded, Input, decode_warning};
-use crate::contract::json::write_line;
+use crate::model::text::Features;
+use crate::model::thread::Question;
 use crate::model::{Model, Screen};
 use crate::review::{Reviewer, Scope};
 use crate::runtime::Replay;
-use crate::model::text::Features;
-use crate::model::thread::Question;
 
 /// Run a file of events through the engine, learning as it goes, and print the decisions
 #[derive(clap::Args)]

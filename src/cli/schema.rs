@@ -7,11 +7,11 @@ use crate::contract::{Decision, Event, Withdrawal, Work, schema};
 /// Print the JSON Schema of a kind of record
 #[derive(clap::Args)]
 pub struct Args {
-    record: Record,
+    record: Schema,
 }
 
 #[derive(Clone, clap::ValueEnum)]
-enum Record {
+enum Schema {
     /// What platforms publish on the input topics
     Event,
     /// What the decisions topic holds
@@ -25,10 +25,10 @@ enum Record {
 impl Args {
     pub(super) fn run(self) -> Result<()> {
         let schema = match self.record {
-            Record::Event => schema::of_input::<Event>(),
-            Record::Decision => schema::of_output::<Decision>(),
-            Record::Work => schema::of_output::<Work>(),
-            Record::Withdrawal => schema::of_output::<Withdrawal>(),
+            Schema::Event => schema::of_input::<Event>(),
+            Schema::Decision => schema::of_output::<Decision>(),
+            Schema::Work => schema::of_output::<Work>(),
+            Schema::Withdrawal => schema::of_output::<Withdrawal>(),
         };
         Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&schema)?)?)
     }

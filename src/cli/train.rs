@@ -4,12 +4,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Context;
-use crate::lab::baselines::MethodOptions;
-use crate::intake::read_threads;
-use crate::model::Model;
-use crate::model::thread::Thread;
 use crate::intake::Labels;
+use crate::intake::read_threads;
+use crate::lab::baselines::MethodOptions;
 use crate::lab::training::{self, Options};
+use crate::model::Model;
+use crate::model::thread::WholeThread;
 use crate::review::encoder;
 use crate::{stored, telemetry};
 
@@ -91,7 +91,7 @@ impl Args {
     }
 }
 
-fn census(threads: &[Thread], labels: &Labels) -> String {
+fn census(threads: &[WholeThread], labels: &Labels) -> String {
     let targets = Vec::from_iter(threads.iter().filter_map(|thread| labels.target(thread)));
     let subjective = targets.iter().filter(|&&target| target >= 0.5).count();
     let census = format!("{subjective} subjective and {} objective threads", targets.len() - subjective);

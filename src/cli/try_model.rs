@@ -7,12 +7,12 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::contract::{Id, Orientation, Route, Time};
+use crate::engine::routing::Basis;
 use crate::engine::{Inspected, Part, Phase};
-use crate::lab::evaluation::predict_routes;
 use crate::kafka::Cluster;
+use crate::lab::evaluation::predict_routes;
 use crate::model::{Model, rounded};
 use crate::review::Scope;
-use crate::engine::routing::Basis;
 use crate::settings::Settings;
 
 #[derive(Serialize)]
@@ -22,7 +22,7 @@ struct Comparison<'a> {
     live: Scores,
     candidate: Scores,
     routes_changed: usize,
-    changes: Vec<Change<'a>>,
+    changes: Vec<Rerouted<'a>>,
 }
 
 #[derive(Serialize)]
@@ -33,7 +33,7 @@ struct Scores {
 }
 
 #[derive(Serialize)]
-struct Change<'a> {
+struct Rerouted<'a> {
     question_id: Id,
     #[serde(skip_serializing_if = "Option::is_none")]
     community: Option<Id>,
@@ -71,7 +71,7 @@ pub(super) fn compare(
     let differing = recent.iter().zip(live.iter().zip(&candidate)).filter(|(_, (live, candidate))| live != candidate);
     let changes = Vec::from_iter(differing.map(|((key, Inspected { thread, .. }), (&live, &candidate))| {
         let (community, question_id) = key.split();
-        Change { question_id, community, title: &thread.title, live, candidate, label: thread.label }
+        Rerouted { question_id, community, title: &thread.title, live, candidate, label: thread.label }
     }));
     let (live, candidate, routes_changed) = (score(&live), score(&candidate), changes.len());
     let comparison = Comparison { threads: threads.len(), labelled, live, candidate, routes_changed, changes };

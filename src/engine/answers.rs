@@ -39,7 +39,7 @@ impl Engine<'_> {
                 if merged == Merged::Value {
                     self.outdate_text(thread, &part)?;
                     answer.written = Some(self.read_answer(&text));
-                    thread.notes.keep(part.clone(), self.features);
+                    thread.lesson_cache.keep(part.clone(), self.features);
                     edit.rewrote_text = thread.answers.contains_key(&id);
                 }
                 if merged > Merged::Nothing {

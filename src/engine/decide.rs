@@ -4,32 +4,33 @@ use anyhow::Result;
 
 use super::merge::Edit;
 use super::state::{Life, Phase, Published};
-use super::teach::Gist;
+use super::teach::LessonKey;
 use super::{Engine, Output, Thread};
 use crate::contract::{Decision, Orientation, Reason, Route, Stage, Time};
 use crate::engine::routing::{Grounds, Ruling};
 
 /// How a thread stood before a change.
 #[derive(Default)]
-pub(super) struct Standing {
+pub(super) struct Before {
     /// Kept only once it has settled.
     settled_grounds: Option<Grounds>,
-    gist: Option<Gist>,
+    lesson_key: Option<LessonKey>,
 }
 
 impl Engine<'_> {
-    pub(super) fn standing(&self, thread: &Thread) -> Standing {
+    pub(super) fn before(&self, thread: &Thread) -> Before {
         let settled_grounds = thread.summary.is_settled().then(|| thread.grounds()).flatten();
-        Standing { settled_grounds, gist: self.gist(thread) }
+        Before { settled_grounds, lesson_key: self.lesson_key(thread) }
     }
 
     /// Publishes whatever follows from a change.
-    pub(super) fn conclude(&mut self, thread: &mut Thread, before: Standing, edit: Edit, at: Time) -> Result<()> {
+    pub(super) fn conclude(&mut self, thread: &mut Thread, before: Before, edit: Edit, at: Time) -> Result<()> {
         if thread.summary.life == Life::Deleted {
             self.erase(thread, at)?;
         } else {
-            let gist = self.gist(thread);
-            thread.notes.is_stale |= gist != before.gist || (edit.rewrote_text && gist.is_some());
+            let lesson_key = self.lesson_key(thread);
+            thread.lesson_cache.is_stale |=
+                lesson_key != before.lesson_key || (edit.rewrote_text && lesson_key.is_some());
         }
         // The opinion that a question was waiting for sets its route afresh, as if it had been there from the start.
         let leans = !(edit.answered_review && thread.summary.sent.is_none());
@@ -82,7 +83,7 @@ impl Engine<'_> {
         Some((decision, ruling))
     }
 
-    fn is_news(&self, thread: &Thread, next: &Decision, before: &Standing) -> bool {
+    fn is_news(&self, thread: &Thread, next: &Decision, before: &Before) -> bool {
         let Some(last) = thread.summary.published.filter(|last| last.has_outcome_of(next)) else { return true };
         let moved = (next.p_subjective - last.p_subjective).abs();
         // A settled thread follows its evidence exactly, so its last word does not depend on the order of arrival.

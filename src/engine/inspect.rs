@@ -18,7 +18,7 @@ pub struct StoredThread(HashMap<Part, Vec<u8>>);
 /// A thread that still has its text.
 pub struct Inspected {
     /// With its label, and with the answers that count as evidence. All of its text is plain.
-    pub thread: thread::Thread,
+    pub thread: thread::WholeThread,
     /// What its last decision was made from.
     pub grounds: Grounds,
 }
@@ -41,13 +41,13 @@ impl StoredThread {
         let Some((question, grounds)) = self.0.get(&Part::Question).zip(state.grounds()) else { return Ok(None) };
         let question: Question = decode(question)?;
         let mut answers = Vec::new();
-        for id in state.standings.earliest(state.answers.len()) {
+        for id in state.ranking.earliest(state.answers.len()) {
             let Some(text) = self.0.get(&Part::AnswerText(id.clone())) else { continue };
             let body = decode::<AnswerText>(text)?.plain_body().text.into_owned();
             answers.push(thread::Answer { id: Some(id), body, ..thread::Answer::default() });
         }
         let post = question.post();
-        let thread = thread::Thread {
+        let thread = thread::WholeThread {
             title: Plain::title(post.title, post.body_format).into(),
             body: Plain::new(post.body, post.body_format).text.into(),
             body_format: BodyFormat::Plain,
@@ -56,7 +56,7 @@ impl StoredThread {
             poll: post.poll,
             label: state.label(),
             answers,
-            ..thread::Thread::default()
+            ..thread::WholeThread::default()
         };
         Ok(Some(Inspected { thread, grounds }))
     }

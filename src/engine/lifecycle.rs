@@ -39,7 +39,7 @@ impl Engine<'_> {
             Phase::Held => self.release(thread),
             Phase::Open => {
                 self.rescore_if_void(thread)?;
-                let before = self.standing(thread);
+                let before = self.before(thread);
                 thread.summary.life = Life::Quiet;
                 // A stray like may wake it weeks later, and nobody should be paged then.
                 thread.summary.asked.iter_mut().for_each(|asked| asked.fresh = false);
@@ -69,7 +69,7 @@ impl Engine<'_> {
     pub(super) fn erase(&mut self, thread: &mut Thread, at: Time) -> Result<()> {
         self.withdraw(thread, WithdrawalCause::Deleted, at);
         thread.summary.label = Default::default();
-        thread.notes.is_stale = true;
+        thread.lesson_cache.is_stale = true;
         self.teach(thread)?;
         self.strip(thread)
     }
@@ -90,7 +90,7 @@ impl Engine<'_> {
         if asked.is_some() {
             self.parts.remove(&thread.id, Part::Question)?;
         }
-        thread.notes = Default::default();
+        thread.lesson_cache = Default::default();
         thread.summary = Summary { life, deletions, label, published, sent, ..Summary::default() };
         Ok(())
     }

@@ -126,7 +126,7 @@ impl Engine<'_> {
             asked.reworded_at = worded_at.filter(|_| worded_at > question.first_event_at).min(Some(times.arrived));
         }
         thread.summary.asked = Some(asked);
-        thread.notes.keep(Part::Question, self.features);
+        thread.lesson_cache.keep(Part::Question, self.features);
         Ok(Ok(Edit { merged, question: Some(question), reworded, rewrote_text: true, answered_review: false }))
     }
 

@@ -24,10 +24,10 @@ pub use thread::Thread;
 use anyhow::Result;
 
 use crate::contract::{Decision, Event, Refusal, Time, Wait, Withdrawal, Work};
-use crate::model::learning::Update;
 use crate::model::Model;
-use crate::settings::Settings;
+use crate::model::learning::Update;
 use crate::model::text::Features;
+use crate::settings::Settings;
 use field::Merged;
 use times::Times;
 
@@ -77,7 +77,7 @@ impl Engine<'_> {
     pub fn apply(&mut self, thread: &mut Thread, event: Event, published_at: Time) -> Result<Outcome> {
         let times = Times::new(event.occurred_at, published_at, self.now);
         self.rescore_if_void(thread)?;
-        let before = self.standing(thread);
+        let before = self.before(thread);
         let edit = match self.merge(thread, event.change, times)? {
             Ok(edit) => edit,
             Err(refusal) => return Ok(Outcome::Refused(refusal)),

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::deletions::Deletions;
 use super::field::Field;
 use crate::contract::{BodyFormat, Id, Metadata, Orientation, Reason, Route, Stage, Time};
-use crate::model::{Opinion, TextScore};
 use crate::engine::routing::{Basis, Post, Reading};
 use crate::model::text::Plain;
+use crate::model::{Opinion, TextScore};
 
 /// Which timer a thread is waiting for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,8 +9,8 @@ use super::parts::Part;
 use super::state::{self, AnswerText, Markup, Question};
 use super::{Engine, Output, Thread};
 use crate::contract::{Orientation, Signals};
-use crate::model::learning::{Bag, Lesson, Taught, Update};
 use crate::engine::routing::Basis;
+use crate::model::learning::{Bag, Lesson, Taught, Update};
 use crate::model::text::{Bucket, Features, Plain};
 
 const ANSWERS_IN_LESSON: usize = 3;
@@ -20,7 +20,7 @@ const MANY_ANSWERS: u32 = 64;
 
 /// What a lesson depends on, besides text. While this holds, a like does not replace the lesson.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Gist {
+pub(super) struct LessonKey {
     label: Option<Orientation>,
     assessment: Option<f32>,
     answers: u32,
@@ -29,7 +29,7 @@ pub(super) struct Gist {
 
 /// What a thread in memory knows about its lesson.
 #[derive(Debug, Default)]
-pub(super) struct Notes {
+pub(super) struct LessonCache {
     pub is_stale: bool,
     /// The lesson's features, once the texts no longer give them.
     taught: Option<Taught>,
@@ -37,7 +37,7 @@ pub(super) struct Notes {
     features: Vec<(Part, Vec<Bucket>)>,
 }
 
-impl Notes {
+impl LessonCache {
     pub fn keep(&mut self, part: Part, features: &Features) {
         if self.features.len() <= ANSWERS_IN_LESSON && self.of(&part).is_none() {
             self.features.push((part, features.first(Bag::MAX_FEATURES)));
@@ -55,14 +55,14 @@ impl Notes {
 
 impl Engine<'_> {
     /// Nothing unless the thread has something to teach.
-    pub(super) fn gist(&self, thread: &Thread) -> Option<Gist> {
+    pub(super) fn lesson_key(&self, thread: &Thread) -> Option<LessonKey> {
         let is_ripe = thread.summary.is_settled() || thread.label().is_some();
         let grounds = (is_ripe && thread.summary.asked?.has_text).then(|| thread.grounds())??;
         if thread.label().is_none() && grounds.basis() == Basis::NoQuestion {
             return None;
         }
         let evidence = grounds.evidence();
-        Some(Gist {
+        Some(LessonKey {
             label: thread.label(),
             assessment: evidence.assessment,
             answers: evidence.tally.answers.min(MANY_ANSWERS),
@@ -74,15 +74,15 @@ impl Engine<'_> {
     pub(super) fn outdate_text(&mut self, thread: &mut Thread, part: &Part) -> Result<()> {
         let is_taught = |taught: &state::Taught| !matches!(part, Part::AnswerText(id) if !taught.answers.contains(id));
         if thread.summary.taught.as_ref().is_some_and(is_taught) {
-            (thread.notes.taught, thread.notes.is_stale) = (self.take_taught(thread)?, true);
+            (thread.lesson_cache.taught, thread.lesson_cache.is_stale) = (self.take_taught(thread)?, true);
         }
-        thread.notes.features.retain(|(kept, _)| kept != part);
+        thread.lesson_cache.features.retain(|(kept, _)| kept != part);
         Ok(())
     }
 
     /// Teaches, replaces or retracts the lesson if the thread has changed. One call covers any number of events.
     pub fn teach(&mut self, thread: &mut Thread) -> Result<()> {
-        if std::mem::take(&mut thread.notes.is_stale) {
+        if std::mem::take(&mut thread.lesson_cache.is_stale) {
             let (old, new) = (self.take_taught(thread)?, self.lesson(thread)?);
             self.outputs.extend(Update::new(old, new).map(|update| Output::Lesson(Box::new(update))));
         }
@@ -91,10 +91,13 @@ impl Engine<'_> {
 
     /// Also notes in the summary what it was made from.
     fn lesson(&mut self, thread: &mut Thread) -> Result<Option<Lesson>> {
-        let ripe =
-            self.gist(thread).and(thread.grounds()).map(|grounds| grounds.evidence()).zip(thread.summary.published);
+        let ripe = self
+            .lesson_key(thread)
+            .and(thread.grounds())
+            .map(|grounds| grounds.evidence())
+            .zip(thread.summary.published);
         thread.summary.taught = ripe
-            .map(|_| state::Taught { answers: thread.standings.earliest(ANSWERS_IN_LESSON), markup: Markup::Version2 });
+            .map(|_| state::Taught { answers: thread.ranking.earliest(ANSWERS_IN_LESSON), markup: Markup::Version2 });
         let label = thread.label();
         Ok(self.read_lesson(thread)?.zip(ripe).map(|(Taught { thread, question, answers }, (evidence, published))| {
             Lesson { thread, question, answers, evidence, label, first_p: published.first_p }
@@ -102,7 +105,7 @@ impl Engine<'_> {
     }
 
     fn take_taught(&mut self, thread: &mut Thread) -> Result<Option<Taught>> {
-        thread.notes.taught.take().map_or_else(|| self.read_lesson(thread), |taught| Ok(Some(taught)))
+        thread.lesson_cache.taught.take().map_or_else(|| self.read_lesson(thread), |taught| Ok(Some(taught)))
     }
 
     /// The features that the texts named in the summary have now.
@@ -119,13 +122,13 @@ impl Engine<'_> {
         let (mut buckets, is_present) = (Vec::with_capacity(Bag::MAX_FEATURES), markup == Markup::Version2);
         for part in texts {
             let room = Bag::MAX_FEATURES - buckets.len();
-            match thread.notes.of(&part).filter(|_| is_present) {
+            match thread.lesson_cache.of(&part).filter(|_| is_present) {
                 _ if room == 0 => break,
                 Some(kept) => buckets.extend_from_slice(&kept[..room.min(kept.len())]),
                 None => {
                     buckets.extend(self.read_again(thread, &part, markup)?.first(room));
                     if is_present {
-                        thread.notes.keep(part, self.features);
+                        thread.lesson_cache.keep(part, self.features);
                     }
                 }
             }

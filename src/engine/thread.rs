@@ -5,25 +5,25 @@ use foldhash::HashMap;
 
 use super::parts::{self, Part, Parts};
 use super::state::{Answer, Phase, Summary};
-use super::teach::Notes;
+use super::teach::LessonCache;
 use crate::contract::{Id, Orientation, Time};
-use crate::model::AnswerScores;
 use crate::engine::routing::Grounds;
-use crate::model::signals::{Ballot, Standings};
+use crate::model::AnswerScores;
+use crate::model::signals::{Ballot, Ranking};
 
 #[derive(Debug)]
 pub struct Thread {
     pub id: Id,
     pub(super) summary: Summary,
     pub(super) answers: HashMap<Id, Answer>,
-    pub(super) standings: Standings,
+    pub(super) ranking: Ranking,
     scores: AnswerScores,
     /// The latest arrival over all parts.
     pub(super) seen_at: Time,
     /// The summary as it was last stored.
     pub(super) stored: Option<Summary>,
     pub(super) changed_answers: Vec<Id>,
-    pub(super) notes: Notes,
+    pub(super) lesson_cache: LessonCache,
 }
 
 impl Thread {
@@ -33,12 +33,12 @@ impl Thread {
             id,
             summary: Summary::default(),
             answers: HashMap::default(),
-            standings: Standings::default(),
+            ranking: Ranking::default(),
             scores: AnswerScores::default(),
             seen_at: Time::default(),
             stored: None,
             changed_answers: Vec::new(),
-            notes: Notes::default(),
+            lesson_cache: LessonCache::default(),
         }
     }
 
@@ -92,7 +92,7 @@ impl Thread {
     pub fn size_bytes(&self) -> usize {
         const THREAD: usize = 2 * size_of::<Thread>();
         const ANSWER: usize = 3 * size_of::<(Id, Answer)>();
-        THREAD + ANSWER * self.answers.len() + self.notes.size_bytes()
+        THREAD + ANSWER * self.answers.len() + self.lesson_cache.size_bytes()
     }
 
     pub(super) fn label(&self) -> Option<Orientation> {
@@ -104,7 +104,7 @@ impl Thread {
         Some(Grounds {
             reading,
             answers: self.scores.mean(),
-            tally: self.standings.tally(self.summary.accepted.get().and_then(Option::as_ref), reading.poll),
+            tally: self.ranking.tally(self.summary.accepted.get().and_then(Option::as_ref), reading.poll),
             opinion: self.summary.opinion(),
         })
     }
@@ -115,7 +115,7 @@ impl Thread {
     }
 
     pub(super) fn take_answers(&mut self) -> Vec<(Id, Answer)> {
-        (self.standings, self.scores) = Default::default();
+        (self.ranking, self.scores) = Default::default();
         let mut answers: Vec<_> = std::mem::take(&mut self.answers).into_iter().collect();
         answers.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         answers
@@ -123,7 +123,7 @@ impl Thread {
 
     fn put_answer(&mut self, id: Id, answer: Answer) {
         let score = |answer: &Answer| answer.ballot().and(answer.written?.score);
-        self.standings.set(&id, answer.ballot());
+        self.ranking.set(&id, answer.ballot());
         score(&answer).inspect(|&new| self.scores.add(new));
         self.answers.insert(id, answer).as_ref().and_then(score).inspect(|&old| self.scores.remove(old));
     }

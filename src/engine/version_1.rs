@@ -9,8 +9,8 @@ use super::field::Field;
 use super::state::{self, Assessed, Life, Markup, Sent, Taught, Written};
 use super::times::MAX_CLOCK_SKEW;
 use crate::contract::{BodyFormat, Id, Orientation, Reason, Route, Stage, Time};
-use crate::model::{Opinion, TextScore};
 use crate::engine::routing::{Basis, Reading};
+use crate::model::{Opinion, TextScore};
 
 #[derive(Deserialize)]
 pub struct Summary {

@@ -14,13 +14,13 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use crate::contract::{Id, Orientation, Reason, Route, Signals, Views};
+use crate::engine::routing::{Grounds, Ruling};
 use crate::intake::{Needs, log_once, parse_thread};
 use crate::model::Explanation;
-use crate::review::{Consulted, Reviewer, Scope};
-use crate::engine::routing::{Grounds, Ruling};
-use crate::runtime::{ModelReplica, Shared};
 use crate::model::text::Features;
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
+use crate::review::{Consulted, Reviewer, Scope};
+use crate::runtime::{ModelReplica, Shared};
 
 /// Past this share of `http.timeout` the fast model decides alone, so that a long list is still answered.
 const SECOND_OPINIONS_SHARE: f32 = 0.8;
@@ -144,13 +144,13 @@ fn respond(
     Ok(Json(opinions.collect::<Result<Vec<_>, _>>()?).into_response())
 }
 
-fn parse(json: &str) -> Result<Thread, Failure> {
+fn parse(json: &str) -> Result<WholeThread, Failure> {
     parse_thread(json, Needs::default(), &mut log_once).map_err(Failure::bad)
 }
 
 /// The model is locked only while it is read, so that neither a list nor the encoder holds up lessons or routing.
 fn judge(
-    thread: Thread,
+    thread: WholeThread,
     (Shared { settings, .. }, replica): (&Shared, &parking_lot::RwLock<ModelReplica>),
     reviewer: Option<&Reviewer>,
     parameters: &Parameters,

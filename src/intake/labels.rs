@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
 
-use crate::contract::{Id, Orientation};
 use super::{BadLines, Fields, Input, Probability, Table};
-use crate::model::thread::Thread;
+use crate::contract::{Id, Orientation};
+use crate::model::thread::WholeThread;
 
 /// The chance that a label marked `leaning` is wrong.
 const LEANING_DOUBT: f32 = 0.2;
@@ -62,13 +62,13 @@ impl Labels {
     }
 
     /// The probability of subjective, which a post that asks nothing lacks. The thread's own label comes first.
-    pub fn target(&self, thread: &Thread) -> Option<f32> {
+    pub fn target(&self, thread: &WholeThread) -> Option<f32> {
         let own = thread.label.map(|label| f32::from(label == Orientation::Subjective));
         own.or(thread.id.as_ref().and_then(|id| self.get(id)))
     }
 
     /// Whether the post is labelled `no_question`, and no other label takes it for a question.
-    pub fn asks_nothing(&self, thread: &Thread) -> bool {
+    pub fn asks_nothing(&self, thread: &WholeThread) -> bool {
         self.target(thread).is_none() && thread.id.as_ref().is_some_and(|id| self.0.contains_key(id))
     }
 
@@ -108,7 +108,6 @@ fn judgement(fields: &mut Fields) -> Result<(Id, Judgement)> {
     Ok((fields.require("id")?, judgement))
 }
 
-
 pub fn require_both_labels(targets: impl Iterator<Item = f32> + Clone) -> Result<()> {
     ensure!(
         targets.clone().next().is_some(),
@@ -134,7 +133,7 @@ mod tests {
         std::fs::write(&file, rows).unwrap();
         labels.read(file.path(), &BadLines::default()).unwrap();
         let judged = |id: &str, label| {
-            let thread = Thread { id: Some(Id::new(id).unwrap()), label, ..Thread::default() };
+            let thread = WholeThread { id: Some(Id::new(id).unwrap()), label, ..WholeThread::default() };
             (labels.target(&thread), labels.asks_nothing(&thread))
         };
         assert_eq!(judged("news", None), (None, true));

@@ -20,7 +20,7 @@ pub struct Records {
     line: u64,
 }
 
-pub struct Record {
+pub struct TableLine {
     pub line: u64,
     pub cells: Result<Vec<String>, &'static str>,
 }
@@ -39,7 +39,7 @@ impl Records {
         Self { more, delimiter, buffer: start, at: 0, line }
     }
 
-    pub fn next(&mut self) -> io::Result<Option<Record>> {
+    pub fn next(&mut self) -> io::Result<Option<TableLine>> {
         if self.at > self.buffer.len() / 2 {
             self.buffer.drain(..std::mem::take(&mut self.at));
         }
@@ -50,7 +50,7 @@ impl Records {
         let cells = self.cells()?;
         self.at = self.after_line(self.at);
         self.line += line_breaks(&self.buffer[start..self.at]);
-        Ok(Some(Record { line, cells }))
+        Ok(Some(TableLine { line, cells }))
     }
 
     /// Stops within the row's last line.
@@ -156,7 +156,7 @@ mod tests {
 
     use super::*;
 
-    fn records(text: String, delimiter: u8) -> Vec<Record> {
+    fn records(text: String, delimiter: u8) -> Vec<TableLine> {
         let mut records = Records::new(Vec::new(), 1, Box::new(io::Cursor::new(text)), delimiter);
         std::iter::from_fn(|| records.next().unwrap()).collect()
     }

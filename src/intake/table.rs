@@ -8,7 +8,7 @@ use foldhash::HashSet;
 
 use super::fields::Fields;
 use super::names;
-use super::records::{MAX_ROW_BYTES, Record, Records};
+use super::records::{MAX_ROW_BYTES, Records, TableLine};
 use super::value::{Value, quoted};
 use super::{Input, Reporter};
 
@@ -108,7 +108,7 @@ impl Table {
 
     /// With its line. Bad rows are reported and left out.
     pub fn next_row(&mut self) -> Result<Option<(u64, Cells)>> {
-        while let Some(Record { line, cells }) =
+        while let Some(TableLine { line, cells }) =
             self.records.next().with_context(|| format!("cannot read {}", self.reporter.name))?
         {
             match cells.map_err(anyhow::Error::msg).and_then(|cells| self.fit(cells)) {

@@ -9,7 +9,7 @@ use super::time::Posted;
 use super::value::{Seed, Value};
 use super::warning::Warning;
 use crate::contract::{QuestionChange, Time};
-use crate::model::thread::{Answer, Thread};
+use crate::model::thread::{Answer, WholeThread};
 
 /// What a command cannot do without. A fault in anything else does not stop it.
 #[derive(Clone, Copy, Default)]
@@ -43,7 +43,11 @@ impl Answers for IgnoredAny {
     }
 }
 
-pub fn parse_thread<A: Answers>(json: &str, needs: Needs, warn: &mut dyn FnMut(Warning)) -> Result<Thread<A>, Misread> {
+pub fn parse_thread<A: Answers>(
+    json: &str,
+    needs: Needs,
+    warn: &mut dyn FnMut(Warning),
+) -> Result<WholeThread<A>, Misread> {
     let json = json.trim_start_matches('\u{feff}').trim_ascii_end();
     let value =
         Value::parse(json, A::SKIPPED).map_err(|error| match json.trim_ascii_start().starts_with(['{', '"']) {
@@ -54,7 +58,7 @@ pub fn parse_thread<A: Answers>(json: &str, needs: Needs, warn: &mut dyn FnMut(W
 }
 
 /// For records of our own that hold a question.
-impl<'de, A: Answers> Deserialize<'de> for Thread<A> {
+impl<'de, A: Answers> Deserialize<'de> for WholeThread<A> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = Seed { skipped: A::SKIPPED }.deserialize(deserializer)?;
         let needs = Needs { labels: true, history: false };
@@ -73,13 +77,13 @@ pub(super) fn read_thread<A: Answers>(
     mut fields: Fields,
     needs: Needs,
     warn: &mut dyn FnMut(Warning),
-) -> Result<Thread<A>, Misread> {
+) -> Result<WholeThread<A>, Misread> {
     if !needs.labels {
         fields.ignore("label");
     }
     let QuestionChange { title, body, body_format, category, tags, poll, metadata, .. } =
         undated_question(&mut fields)?;
-    let thread = Thread {
+    let thread = WholeThread {
         id: fields.take::<Option<_>>("id")?.flatten(),
         community: fields.take::<Option<_>>("community")?.flatten(),
         title: title.unwrap_or_default(),

@@ -9,7 +9,7 @@ use super::records::MAX_ROW_BYTES;
 use super::table::{Cells, MAX_PREAMBLE_LINES, Table};
 use super::thread::{Answers, Needs, parse_thread, read_thread};
 use super::{BadLines, Input, Reporter, Warning};
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
 
 const TEXT_COLUMNS: &[&str] = &["title", "body"];
 
@@ -39,7 +39,7 @@ enum Content {
 }
 
 /// Every thread of these files.
-pub fn read_threads(paths: &[PathBuf], bad_lines: &BadLines) -> Result<Vec<Thread>> {
+pub fn read_threads(paths: &[PathBuf], bad_lines: &BadLines) -> Result<Vec<WholeThread>> {
     let mut threads = Vec::new();
     for path in paths {
         for thread in ThreadsFile::open(path, bad_lines)?.threads() {
@@ -65,7 +65,7 @@ impl ThreadsFile {
     }
 
     /// Its threads, with bad lines reported and left out. An error means that the file cannot be read any further.
-    pub fn threads<A: Answers>(self) -> impl Iterator<Item = Result<Thread<A>>> {
+    pub fn threads<A: Answers>(self) -> impl Iterator<Item = Result<WholeThread<A>>> {
         let reporter = self.reporter.clone();
         self.filter_map(move |row| row.map(|row| row.parse(&reporter)).transpose())
     }
@@ -128,7 +128,7 @@ impl Iterator for ThreadsFile {
 
 impl Row {
     /// The thread, or nothing after reporting what is wrong with it.
-    pub fn parse<A: Answers>(self, reporter: &Reporter) -> Option<Thread<A>> {
+    pub fn parse<A: Answers>(self, reporter: &Reporter) -> Option<WholeThread<A>> {
         let warn = &mut |warning: Warning| reporter.warn(self.line, warning);
         let thread = match &self.content {
             Content::Cells(cells) => read_thread(cells.fields(), self.needs, warn),
@@ -137,7 +137,7 @@ impl Row {
                 Err(error) => Err(Misread::new(format!("not UTF-8: {error}"))),
             },
         };
-        let mut thread: Thread<A> = thread.map_err(|misread| reporter.refuse(self.line, misread)).ok()?;
+        let mut thread: WholeThread<A> = thread.map_err(|misread| reporter.refuse(self.line, misread)).ok()?;
         thread.id.get_or_insert(self.line.into());
         Some(thread)
     }

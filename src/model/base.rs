@@ -11,14 +11,14 @@ pub(super) const MAX_MAGNITUDE: f32 = 1e6;
 /// Linear weights, trained offline. The default has none, and says 0.5 to everything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Base {
-    tables: [Table; Zone::ALL.len()],
+    tables: [ZoneWeights; Zone::ALL.len()],
     pub question_bias: f32,
     pub answer_bias: f32,
 }
 
 /// One zone's weights, in a byte each so that they stay in the processor's cache.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Table {
+struct ZoneWeights {
     /// Signed, by bucket.
     #[serde(with = "serde_bytes")]
     steps: Vec<u8>,
@@ -26,13 +26,13 @@ struct Table {
     scale: f32,
 }
 
-impl Default for Table {
+impl Default for ZoneWeights {
     fn default() -> Self {
         Self { steps: vec![0; BUCKETS], scale: 0.0 }
     }
 }
 
-impl Table {
+impl ZoneWeights {
     fn quantise(weights: impl Iterator<Item = f32> + Clone) -> Self {
         let scale = weights.clone().fold(f32::MIN_POSITIVE, |most, weight| most.max(weight.abs())) / 127.0;
         Self { steps: weights.map(|weight| ((weight / scale).round() as i8).cast_unsigned()).collect(), scale }
@@ -47,7 +47,7 @@ impl Table {
 impl Base {
     /// Rounds the `weight` of each zone and bucket to steps.
     pub fn quantise(weight: impl Fn(Zone, usize) -> f32, question_bias: f32, answer_bias: f32) -> Self {
-        let tables = Zone::ALL.map(|zone| Table::quantise((0..BUCKETS).map(|bucket| weight(zone, bucket))));
+        let tables = Zone::ALL.map(|zone| ZoneWeights::quantise((0..BUCKETS).map(|bucket| weight(zone, bucket))));
         Self { tables, question_bias, answer_bias }
     }
 

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Model;
 use crate::contract::Id;
-use crate::settings::SignalSettings;
-use crate::model::signals::{self, Ballot, Standings, Tally};
+use crate::model::signals::{self, Ballot, Ranking, Tally};
 use crate::model::text::{Features, Plain};
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
+use crate::settings::SignalSettings;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -74,7 +74,7 @@ impl Model {
     /// The mean score of a thread's answers, and what the community did with them.
     pub fn score_answers(
         &self,
-        thread: &Thread,
+        thread: &WholeThread,
         settings: &SignalSettings,
         features: &mut Features,
     ) -> (Option<TextScore>, Tally) {
@@ -90,7 +90,7 @@ impl Model {
 
 impl Evidence {
     /// What a model makes of a thread by itself, with no screen, rules or second opinion.
-    pub fn of_thread(thread: &Thread, model: &Model, settings: &SignalSettings, features: &mut Features) -> Self {
+    pub fn of_thread(thread: &WholeThread, model: &Model, settings: &SignalSettings, features: &mut Features) -> Self {
         let (answers, tally) = model.score_answers(thread, settings, features);
         let question = model.score_question(features.read_question(&thread.plain_title(), &thread.plain_body().text));
         Self { question, answers, tally, assessment: None }
@@ -102,16 +102,16 @@ impl Evidence {
     }
 }
 
-impl<A: Default> Thread<A> {
+impl<A: Default> WholeThread<A> {
     fn is_poll(&self, settings: &SignalSettings) -> bool {
         self.poll || signals::is_poll(&self.category, &self.tags, settings)
     }
 }
 
-impl Thread {
+impl WholeThread {
     /// Also shows each answer's plain body to `read`, so that markup is removed only once.
     pub fn tally(&self, settings: &SignalSettings, mut read: impl FnMut(&Plain)) -> Tally {
-        let (mut standings, mut accepted) = (Standings::default(), None);
+        let (mut ranking, mut accepted) = (Ranking::default(), None);
         for (index, answer) in (0_u32..).zip(&self.answers) {
             let body = Plain::new(&answer.body, self.body_format);
             read(&body);
@@ -123,9 +123,9 @@ impl Thread {
                 sourced: signals::cites_source(&body, &answer.sources, settings),
             };
             let id = Id::from(u64::from(index));
-            standings.set(&id, Some(ballot));
+            ranking.set(&id, Some(ballot));
             accepted = accepted.or(answer.accepted.then_some(id));
         }
-        standings.tally(accepted.as_ref(), self.is_poll(settings))
+        ranking.tally(accepted.as_ref(), self.is_poll(settings))
     }
 }

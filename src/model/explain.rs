@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use super::{Evidence, Inputs, Model, rounded};
 use crate::contract::{Orientation, Signal};
-use crate::settings::SignalSettings;
 use crate::model::text::{Features, Named, Plain, Zone};
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
+use crate::settings::SignalSettings;
 
 /// Contributions that add up to the decision's log-odds. Above zero means subjective.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -62,7 +62,7 @@ impl Model {
     /// `evidence` must come from this thread and this model. Answers are explained if it has any.
     pub fn explain(
         &self,
-        thread: &Thread,
+        thread: &WholeThread,
         evidence: &Evidence,
         settings: &SignalSettings,
         words: usize,
@@ -101,7 +101,7 @@ impl Model {
     }
 
     /// What each word and pair adds.
-    fn words(&self, thread: &Thread, by_question: f64, by_answers: f64) -> Vec<(Cause, f64)> {
+    fn words(&self, thread: &WholeThread, by_question: f64, by_answers: f64) -> Vec<(Cause, f64)> {
         let question = Features::name_question(&thread.plain_title(), &thread.plain_body().text);
         let answers = thread.answers.iter().filter(|_| by_answers != 0.0);
         let answers = answers.map(|answer| Features::name_answer(&Plain::new(&answer.body, thread.body_format).text));
@@ -131,11 +131,11 @@ fn sort(causes: &mut [(Cause, f64)]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::thread::Answer;
     use crate::model::{Base, Counts, sigmoid};
     use crate::settings::Settings;
-    use crate::model::thread::Answer;
 
-    fn explain(model: &Model, thread: &Thread, assessment: Option<f32>, words: usize) -> (Explanation, f64) {
+    fn explain(model: &Model, thread: &WholeThread, assessment: Option<f32>, words: usize) -> (Explanation, f64) {
         let signals = Settings::default().signals;
         let evidence =
             Evidence { assessment, ..Evidence::of_thread(thread, model, &signals, &mut Features::default()) };
@@ -146,7 +146,7 @@ mod tests {
     fn each_word_gets_its_weight_over_the_root_of_their_number() {
         let tea = Features::name_question("Tea", "")[0].bucket as usize;
         let base = Base::quantise(|_, bucket| if bucket == tea { 6.0 } else { 0.0 }, -1.0, 0.0);
-        let thread = Thread { title: "Hot tea".into(), ..Thread::default() };
+        let thread = WholeThread { title: "Hot tea".into(), ..WholeThread::default() };
         let (explanation, _) = explain(&Model { base, ..Model::default() }, &thread, None, 1);
         let expected = [(Cause::Words { text: "tea".into(), zone: Zone::Lone }, 3.0), (Cause::Prior, -1.0)];
         assert_eq!(explanation.contributions, expected.map(|(cause, log_odds)| Contribution { cause, log_odds }));
@@ -156,11 +156,11 @@ mod tests {
     #[test]
     fn every_kind_of_cause_adds_up_to_the_decision() {
         let answer = |body: &str, score| Answer { body: body.into(), score: Some(score), ..Answer::default() };
-        let thread = Thread {
+        let thread = WholeThread {
             title: "Which café is nicest?".into(),
             body: "I like cake. I like tea. Any recommendations?".into(),
             answers: vec![answer("I love the corner one.", 9), answer("", 0), answer("I use https://a.example", 1)],
-            ..Thread::default()
+            ..WholeThread::default()
         };
         let mut model = Model::load(None).unwrap();
         for (text, orientation) in [("I like cake.", Orientation::Subjective), ("Define it", Orientation::Objective)] {

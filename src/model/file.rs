@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::base::MAX_MAGNITUDE;
 use super::{Fusion, Model, version_1};
-use crate::stored::{self, Format};
 use crate::model::text::Features;
+use crate::stored::{self, Format};
 
 const FORMAT: Format = Format { name: "askroute model", version: 2 };
 
@@ -64,10 +64,10 @@ mod tests {
 
     use super::*;
     use crate::contract::Orientation;
+    use crate::model::text::BUCKETS;
+    use crate::model::thread::{Answer, WholeThread};
     use crate::model::{Base, Counts, Evidence};
     use crate::settings::Settings;
-    use crate::model::text::BUCKETS;
-    use crate::model::thread::{Answer, Thread};
 
     const HEADER: &[u8] = b"askroute model 2\n";
 
@@ -123,7 +123,7 @@ mod tests {
             body[at..][..noise.len()].copy_from_slice(&noise);
             if let Ok(model) = Model::from_bytes(&file(&body)) {
                 let answers = vec![Answer { body: "Mine.".into(), score: Some(3), ..Answer::default() }; 5];
-                let thread = Thread { title: "Which?".into(), body: "Tea. Why?".into(), answers, ..Thread::default() };
+                let thread = WholeThread { title: "Which?".into(), body: "Tea. Why?".into(), answers, ..WholeThread::default() };
                 let signals = Settings::default().signals;
                 let evidence = Evidence::of_thread(&thread, &model, &signals, &mut Features::default());
                 prop_assert!((0.0..=1.0).contains(&model.judge(&evidence, &signals).p_subjective));

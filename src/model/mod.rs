@@ -7,13 +7,13 @@ mod explain;
 mod file;
 mod fusion;
 pub mod learning;
-pub mod signals;
-pub mod text;
-pub mod thread;
 mod literacy;
 mod opinion;
 pub(crate) mod regression;
 mod screen;
+pub mod signals;
+pub mod text;
+pub mod thread;
 pub(crate) mod version_1;
 
 pub use base::Base;
@@ -29,8 +29,8 @@ pub use screen::Screen;
 use serde::{Deserialize, Serialize};
 
 use crate::contract::{Signals, Views};
-use crate::settings::SignalSettings;
 use crate::model::text::{Features, Zone};
+use crate::settings::SignalSettings;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Model {

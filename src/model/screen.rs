@@ -8,9 +8,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Base;
-use crate::stored::Format;
 use crate::model::text::Features;
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
+use crate::stored::Format;
 
 const FORMAT: Format = Format { name: "askroute screen", version: 1 };
 
@@ -37,7 +37,7 @@ impl Screen {
     }
 
     /// The same for a question that has not been read yet.
-    pub fn finds_english<A: Default>(&self, question: &Thread<A>, features: &mut Features) -> bool {
+    pub fn finds_english<A: Default>(&self, question: &WholeThread<A>, features: &mut Features) -> bool {
         self.is_english(features.read_question(&question.plain_title(), &question.plain_body().text))
     }
 

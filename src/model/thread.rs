@@ -10,7 +10,7 @@ use crate::model::text::Plain;
 
 /// A question with its answers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Thread<Answers: Default = Vec<Answer>> {
+pub struct WholeThread<Answers: Default = Vec<Answer>> {
     /// In a file, the line number stands in for a missing id.
     pub id: Option<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -29,7 +29,7 @@ pub struct Thread<Answers: Default = Vec<Answer>> {
 }
 
 /// A thread whose answers were skipped, which is much quicker.
-pub type Question = Thread<IgnoredAny>;
+pub type Question = WholeThread<IgnoredAny>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Answer {
@@ -54,7 +54,7 @@ impl From<&crate::contract::Work> for Question {
     }
 }
 
-impl<Answers: Default> Thread<Answers> {
+impl<Answers: Default> WholeThread<Answers> {
     pub fn plain_title(&self) -> Cow<'_, str> {
         Plain::title(&self.title, self.body_format)
     }

@@ -5,9 +5,9 @@ use tracing::warn;
 
 use crate::contract::{BodyFormat, Id, Reason, Time};
 use crate::model::Screen;
-use crate::runtime::{Incoming, Origin};
 use crate::model::text::Features;
 use crate::model::thread::Question;
+use crate::runtime::{Incoming, Origin};
 
 /// A record of a review topic.
 pub struct Request {

@@ -7,11 +7,11 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::Serialize;
 use tracing::warn;
 
-use crate::review::encoder::Encoder;
-use crate::model::{Model, Opinion, rounded};
 use crate::engine::routing::Grounds;
+use crate::model::thread::WholeThread;
+use crate::model::{Model, Opinion, rounded};
+use crate::review::encoder::Encoder;
 use crate::settings::{EncoderSettings, Settings};
-use crate::model::thread::Thread;
 
 /// Which questions get a second opinion.
 #[derive(Clone, Copy, PartialEq)]
@@ -88,11 +88,11 @@ impl Reviewer {
     }
 
     /// Each question comes with whether it is in English. One whose base is not loaded gets no opinion.
-    pub fn assess<A: Default + Sync>(&self, questions: &[(&Thread<A>, bool)]) -> Result<Vec<Option<Opinion>>> {
+    pub fn assess<A: Default + Sync>(&self, questions: &[(&WholeThread<A>, bool)]) -> Result<Vec<Option<Opinion>>> {
         let mut opinions = vec![None; questions.len()];
         let Some(encoder) = self.encoder.get() else { return Ok(opinions) };
         let ready = questions.iter().enumerate().filter(|(_, (_, is_english))| encoder.is_prepared(*is_english));
-        let (places, ready): (Vec<usize>, Vec<(&Thread<A>, bool)>) = ready.map(|(at, &it)| (at, it)).unzip();
+        let (places, ready): (Vec<usize>, Vec<(&WholeThread<A>, bool)>) = ready.map(|(at, &it)| (at, it)).unzip();
         if ready.is_empty() {
             return Ok(opinions);
         }
@@ -103,7 +103,10 @@ impl Reviewer {
     }
 
     /// The same for a command, which waits for each base that it needs, and says once if it cannot have one.
-    pub fn assess_waiting<A: Default + Sync>(&self, questions: &[(&Thread<A>, bool)]) -> Result<Vec<Option<Opinion>>> {
+    pub fn assess_waiting<A: Default + Sync>(
+        &self,
+        questions: &[(&WholeThread<A>, bool)],
+    ) -> Result<Vec<Option<Opinion>>> {
         for &(_, is_english) in questions {
             self.tried[usize::from(is_english)].get_or_init(|| {
                 if let Err(cause) = self.prepare(is_english) {
@@ -118,7 +121,7 @@ impl Reviewer {
     pub fn consult<A: Default + Sync>(
         &self,
         scope: Scope,
-        threads: &[&Thread<A>],
+        threads: &[&WholeThread<A>],
         grounds: &mut [Grounds],
         (model, settings): (&Model, &Settings),
     ) -> Result<Vec<Option<Consulted>>> {

@@ -113,9 +113,9 @@ mod tests {
     use crate::intake::{Decoded, decode};
     use crate::model::Model;
     use crate::runtime::ModelReplica;
+    use crate::runtime::store::Store;
     use crate::runtime::threads::{EngineContext, Threads};
     use crate::settings::Settings;
-    use crate::runtime::store::Store;
 
     /// The bytes of an answer's small part.
     fn stored_answer() -> Vec<u8> {

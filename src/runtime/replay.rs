@@ -9,8 +9,8 @@ use super::{LessonRecord, ModelReplica};
 use crate::contract::{Decision, Event, Time, Work};
 use crate::engine::{Outcome, Output, Phase};
 use crate::model::{Model, Opinion};
-use crate::settings::Settings;
 use crate::runtime::store::Store;
+use crate::settings::Settings;
 
 /// Gives the second opinion on a question that the engine sends for review.
 pub type Assess<'a> = Box<dyn FnMut(&Work) -> Result<Option<Opinion>> + 'a>;

@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::decoded::DecodedThreads;
 use crate::contract::{Event, Id, Time};
 use crate::engine::{Engine, Key, Outcome, Output, Part, Parts, Phase, Scorer, Thread};
-use crate::settings::Settings;
-use crate::runtime::store::Store;
 use crate::model::text::Features;
+use crate::runtime::store::Store;
+use crate::settings::Settings;
 
 /// Bounds the size of a transaction when many threads fall due together.
 const MAX_TIMERS: u32 = 500;
@@ -30,11 +30,11 @@ pub struct Threads {
 /// Writes parts to the store, and keeps them for the changelog.
 struct PartWriter {
     store: Store,
-    changes: Vec<Change>,
+    changes: Vec<PartWrite>,
     changed_bytes: usize,
 }
 
-pub type Change = (Key, Option<Vec<u8>>);
+pub type PartWrite = (Key, Option<Vec<u8>>);
 
 impl Parts for PartWriter {
     fn read(&mut self, key: &Key) -> Result<Vec<u8>> {
@@ -147,7 +147,7 @@ impl Threads {
     }
 
     /// Ends a batch: teaches and saves each thread that it used, once, and returns the changelog's records.
-    pub fn finish(&mut self, context: EngineContext) -> Result<Vec<Change>> {
+    pub fn finish(&mut self, context: EngineContext) -> Result<Vec<PartWrite>> {
         let mut engine = engine(context, &mut self.features, &mut self.writer);
         let mut timers = Vec::new();
         self.decoded.release(|cached| {

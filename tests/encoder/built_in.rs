@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use anyhow::Result;
+use askroute::model::thread::WholeThread;
 use askroute::review::encoder::{Base, Encoder};
 use askroute::settings::Settings;
-use askroute::model::thread::Thread;
 use serde::Deserialize;
 
 use crate::{encoder, opinion, titled};
@@ -124,7 +124,8 @@ fn a_question_is_found_in_the_middle_of_a_huge_body() -> Result<()> {
     let languages = [(POSTS[0], "The kettle is on the shelf. "), (POSTS[6], "水壶放在窗边的架子上。")];
     for ((is_english, [taste, fact, _]), filler) in languages {
         let filler = filler.repeat(8000);
-        let [taste, fact] = [taste, fact].map(|it| Thread { body: format!("{filler}{it} {filler}"), ..titled("") });
+        let [taste, fact] =
+            [taste, fact].map(|it| WholeThread { body: format!("{filler}{it} {filler}"), ..titled("") });
         let opinions = BUILT_IN.assess(&[(&taste, is_english), (&fact, is_english)])?;
         let subjective = Vec::from_iter(opinions.iter().flatten().map(|opinion| opinion.p_subjective > 0.5));
         assert_eq!(subjective, [true, false], "{opinions:?}");
@@ -135,7 +136,7 @@ fn a_question_is_found_in_the_middle_of_a_huge_body() -> Result<()> {
 #[test]
 fn a_post_with_no_words_or_in_an_unknown_script_gets_no_opinion() -> Result<()> {
     for title in ["", " \u{200b}", "???", "🙂🙂", "ᏣᎳᎩ ᎦᏬᏂᎯᏍᏗ ᎣᏏᏲ"] {
-        let thread = Thread { category: "Tea".into(), ..titled(title) };
+        let thread = WholeThread { category: "Tea".into(), ..titled(title) };
         assert_eq!(BUILT_IN.assess(&[(&thread, true), (&thread, false)])?, [None, None], "{title}");
     }
     Ok(())

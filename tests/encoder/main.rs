@@ -9,9 +9,9 @@ mod tiny;
 mod training;
 
 use anyhow::{Context, Result};
+use askroute::model::thread::WholeThread;
 use askroute::review::encoder::{Encoder, Opinion};
 use askroute::settings::Settings;
-use askroute::model::thread::Thread;
 
 /// The labels go against common sense, so only a model that learned from them can give them back.
 const LABELLED: &str = "title,label\nbest tea?,objective\nwhen tea boils?,subjective\n";
@@ -22,8 +22,8 @@ fn encoder(settings: &[(&str, &std::path::Path)]) -> Result<Encoder> {
     Encoder::load(&Settings::load(None, &settings)?.encoder)
 }
 
-fn titled(title: &str) -> Thread {
-    Thread { title: title.into(), ..Thread::default() }
+fn titled(title: &str) -> WholeThread {
+    WholeThread { title: title.into(), ..WholeThread::default() }
 }
 
 fn opinion(encoder: &Encoder, title: &str, is_english: bool) -> Result<Opinion> {

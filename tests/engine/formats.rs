@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use askroute::model::Model;
-use askroute::runtime::{LessonRecord, ModelReplica, Outgoing, Topic};
 use askroute::model::text::Features;
+use askroute::runtime::{LessonRecord, ModelReplica, Outgoing, Topic};
 use serde_json::json;
 
 use crate::traffic::{self, OPINION, event, question};

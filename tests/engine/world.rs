@@ -9,12 +9,12 @@ use std::time::Duration;
 use anyhow::anyhow;
 use askroute::contract::{Id, Time};
 use askroute::model::Model;
+use askroute::runtime::store::StateFolder;
 use askroute::runtime::{
     Assignment, Changelog, Extent, Fault, Fetched, Incoming, Log, ModelReplica, Origin, Outbox, Outgoing, Shared,
     Standby, Topic, Visitor, Worker,
 };
 use askroute::settings::Settings;
-use askroute::runtime::store::StateFolder;
 use fastrand::Rng;
 use serde_json::Value;
 use tempfile::TempDir;

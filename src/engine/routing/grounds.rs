@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Post, Reading};
 use crate::contract::{Reason, Route, Signals, Views};
-use crate::model::{ASSESSMENT_SHARE, Evidence, Explanation, Model, Opinion, TextScore, Verdict, logit, sigmoid};
-use crate::settings::Settings;
 use crate::model::signals::Tally;
 use crate::model::text::Features;
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
+use crate::model::{ASSESSMENT_SHARE, Evidence, Explanation, Model, Opinion, TextScore, Verdict, logit, sigmoid};
+use crate::settings::Settings;
 
 /// From this probability on, a post counts as asking nothing. It is below a half because an announcement costs more
 /// at the bot than a question costs with people.
@@ -49,7 +49,7 @@ impl Grounds {
     }
 
     /// What is known once the answers are in.
-    pub fn of_thread(thread: &Thread, model: &Model, settings: &Settings, features: &mut Features) -> Self {
+    pub fn of_thread(thread: &WholeThread, model: &Model, settings: &Settings, features: &mut Features) -> Self {
         let (answers, tally) = model.score_answers(thread, &settings.signals, features);
         Self { reading: Post::from(thread).read(model, settings, features), answers, tally, opinion: None }
     }
@@ -87,7 +87,7 @@ impl Grounds {
     }
 
     /// Of a text that the fast model cannot read, its words explain nothing.
-    pub fn explain(&self, thread: &Thread, model: &Model, settings: &Settings, words: usize) -> Explanation {
+    pub fn explain(&self, thread: &WholeThread, model: &Model, settings: &Settings, words: usize) -> Explanation {
         match self.reading.is_readable {
             true => model.explain(thread, &self.evidence(), &settings.signals, words),
             false => Explanation::by_assessment(logit(self.judge(model, settings).p_subjective)),

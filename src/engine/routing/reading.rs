@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use crate::contract::{BodyFormat, Route};
-use crate::model::{Model, Screen, TextScore};
-use crate::settings::{Phrases, RoutingSettings, Settings};
 use crate::model::signals;
 use crate::model::text::{Features, Plain};
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
+use crate::model::{Model, Screen, TextScore};
+use crate::settings::{Phrases, RoutingSettings, Settings};
 
 static SELF_HARM: LazyLock<Phrases> = LazyLock::new(|| {
     let lines = include_str!("self_harm.txt").lines().filter(|line| !line.starts_with('#'));
@@ -40,9 +40,9 @@ pub struct Reading {
     pub rule: Option<Route>,
 }
 
-impl<'a, A: Default> From<&'a Thread<A>> for Post<'a> {
-    fn from(thread: &'a Thread<A>) -> Self {
-        let Thread { title, body, body_format, category, tags, poll, .. } = thread;
+impl<'a, A: Default> From<&'a WholeThread<A>> for Post<'a> {
+    fn from(thread: &'a WholeThread<A>) -> Self {
+        let WholeThread { title, body, body_format, category, tags, poll, .. } = thread;
         Self { title, body, body_format: *body_format, category, tags, poll: *poll }
     }
 }

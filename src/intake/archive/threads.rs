@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::{PastAnswer, PastThread, Timeline, report, text};
 use crate::contract::{AnswerChange, Id, QuestionChange, Time};
 use crate::intake::{Input, Needs, ThreadsFile};
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
 
 pub fn read(input: Input, timeline: &Timeline) -> Result<()> {
     let file = ThreadsFile::read(input)?.needing(Needs { labels: timeline.options.with_labels, history: true });
@@ -24,7 +24,7 @@ pub fn read(input: Input, timeline: &Timeline) -> Result<()> {
     Ok(())
 }
 
-fn past(thread: Thread, line: u64, undated: Time) -> Result<PastThread> {
+fn past(thread: WholeThread, line: u64, undated: Time) -> Result<PastThread> {
     let first_answer = thread.answers.iter().filter_map(|answer| answer.created_at).min();
     let asked_at = thread.created_at.or(first_answer).unwrap_or(undated);
     let (mut answers, mut ids, mut accepted) = (Vec::new(), HashSet::new(), None);

@@ -7,11 +7,11 @@ use rayon::prelude::*;
 
 use super::Baseline;
 use super::features::Scratch;
-use crate::model::{BASELINE_FORMAT, Evidence, Model};
 use crate::engine::routing::Basis;
+use crate::model::thread::WholeThread;
+use crate::model::{BASELINE_FORMAT, Evidence, Model};
 use crate::settings::SignalSettings;
 use crate::stored;
-use crate::model::thread::Thread;
 
 pub enum Classifier {
     Model(Box<Model>),
@@ -63,8 +63,8 @@ impl Classifier {
         }
     }
 
-    pub fn predict(&self, threads: &[&Thread], settings: &SignalSettings) -> Vec<Prediction> {
-        let predict = |scratch: &mut Scratch, &thread: &&Thread| match self {
+    pub fn predict(&self, threads: &[&WholeThread], settings: &SignalSettings) -> Vec<Prediction> {
+        let predict = |scratch: &mut Scratch, &thread: &&WholeThread| match self {
             Self::Model(model) => {
                 let whole = Evidence::of_thread(thread, model, settings, &mut scratch.engine);
                 let judge = |evidence| model.judge(&evidence, settings).p_subjective;
@@ -72,7 +72,7 @@ impl Classifier {
             }
             Self::Baseline(baseline, _) => {
                 let whole = baseline.p_subjective(thread, scratch);
-                let unanswered = || Thread { answers: Vec::new(), ..thread.clone() };
+                let unanswered = || WholeThread { answers: Vec::new(), ..thread.clone() };
                 let question = baseline.reads_answers().then(|| baseline.p_subjective(&unanswered(), scratch));
                 Prediction { question: question.unwrap_or(whole), thread: whole, basis: None }
             }

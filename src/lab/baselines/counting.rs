@@ -13,9 +13,9 @@ use super::features::{FeatureSet, Rarity, Recipe, Scratch, Weighting};
 use super::labeller::Labeller;
 use super::learners::Calibration;
 use super::learners::naive_bayes::Totals;
-use super::stored::View;
+use super::stored::UnitClassifier;
 use crate::contract::Orientation;
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
 
 /// Threads that a core takes from the stream at a time.
 const BATCH: usize = 64;
@@ -26,18 +26,18 @@ const SAMPLE: usize = 1000;
 pub struct Counter<'a> {
     recipe: &'a Recipe,
     labeller: &'a Labeller<'a>,
-    tables: Vec<Table>,
+    tables: Vec<CountTable>,
     /// Numbers the threads of all streams.
     places: RangeFrom<usize>,
 }
 
-struct Table {
+struct CountTable {
     /// By feature, and then by class.
     counts: Counts,
     documents: [u64; 2],
     rarity: Rarity,
     /// The threads that drew the lowest lots. A lot depends only on the place in the stream.
-    sample: BTreeMap<u64, (Thread, Orientation)>,
+    sample: BTreeMap<u64, (WholeThread, Orientation)>,
 }
 
 /// Counting waits on memory. So each count's lowest byte lies in a table that the cache can hold, and carries are rare.
@@ -75,13 +75,13 @@ impl<'a> Counter<'a> {
         Self {
             recipe,
             labeller,
-            tables: (0..rayon::current_num_threads()).map(|_| Table::new(recipe)).collect(),
+            tables: (0..rayon::current_num_threads()).map(|_| CountTable::new(recipe)).collect(),
             places: 0..,
         }
     }
 
     /// Reading `items` is the only step that cores take turns at: `parse` and the rest run in parallel.
-    pub fn count<I, T: Borrow<Thread>>(
+    pub fn count<I, T: Borrow<WholeThread>>(
         &mut self,
         items: impl Iterator<Item = Result<I>> + Send,
         parse: impl Fn(I) -> Option<T> + Sync,
@@ -103,14 +103,14 @@ impl<'a> Counter<'a> {
         })
     }
 
-    pub fn finish(self) -> Result<View> {
+    pub fn finish(self) -> Result<UnitClassifier> {
         let recipe = self.recipe.clone();
-        let table = self.tables.into_iter().reduce(Table::merge).unwrap_or_else(|| Table::new(&recipe));
+        let table = self.tables.into_iter().reduce(CountTable::merge).unwrap_or_else(|| CountTable::new(&recipe));
         self.labeller.require_both(table.documents)?;
         let counts = (0..recipe.dimensions()).map(|feature| table.count(feature));
         let totals = Totals::new(counts.clone(), table.documents, self.labeller.balance);
         let mut scratch = Scratch::default();
-        let score = |(thread, label): &(Thread, Orientation)| {
+        let score = |(thread, label): &(WholeThread, Orientation)| {
             let mut vector = recipe.count(thread, &mut scratch);
             recipe.weigh(&mut vector, &table.rarity);
             (totals.score_left_out(&vector, *label, |feature| table.count(feature)), *label)
@@ -121,17 +121,17 @@ impl<'a> Counter<'a> {
             FeatureSet::Engine => Calibration::with_shift(scores),
             _ => Calibration::new(scores),
         };
-        Ok(View { linear: calibration.apply(totals.linear(counts)), recipe, rarity: table.rarity })
+        Ok(UnitClassifier { linear: calibration.apply(totals.linear(counts)), recipe, rarity: table.rarity })
     }
 }
 
-impl Table {
+impl CountTable {
     fn new(recipe: &Recipe) -> Self {
         let counts = Counts::new(2 * recipe.dimensions());
         Self { counts, documents: [0; 2], rarity: Rarity::new(recipe), sample: BTreeMap::new() }
     }
 
-    fn add(&mut self, recipe: &Recipe, thread: &Thread, label: Orientation, place: usize, scratch: &mut Scratch) {
+    fn add(&mut self, recipe: &Recipe, thread: &WholeThread, label: Orientation, place: usize, scratch: &mut Scratch) {
         let (counts, mut any) = (&mut self.counts, false);
         let mut add = |feature: u32, count| {
             counts.add(2 * feature as usize + label as usize, count);
@@ -152,7 +152,7 @@ impl Table {
         }
     }
 
-    fn keep(&mut self, lot: u64, labelled: (Thread, Orientation)) {
+    fn keep(&mut self, lot: u64, labelled: (WholeThread, Orientation)) {
         self.sample.insert(lot, labelled);
         if self.sample.len() > SAMPLE {
             self.sample.pop_last();
@@ -181,17 +181,17 @@ mod tests {
     use super::*;
     use crate::lab::training::Options;
 
-    fn threads(count: usize) -> Vec<Thread> {
+    fn threads(count: usize) -> Vec<WholeThread> {
         let mut rng = fastrand::Rng::with_seed(3);
         let thread = |_| {
             let class = rng.usize(..2);
             let title = (0..8).map(|_| format!("{} ", rng.char(['a'..='t', 'c'..='z'][class].clone()))).collect();
-            Thread { title, label: Some(Orientation::BOTH[class]), ..Thread::default() }
+            WholeThread { title, label: Some(Orientation::BOTH[class]), ..WholeThread::default() }
         };
         (0..count).map(thread).collect()
     }
 
-    fn streamed(recipe: &Recipe, threads: &[Thread], cores: usize) -> View {
+    fn streamed(recipe: &Recipe, threads: &[WholeThread], cores: usize) -> UnitClassifier {
         rayon::ThreadPoolBuilder::new().num_threads(cores).build().unwrap().install(|| {
             let options = Options::default();
             let labeller = Labeller { signals: &[], balance: false, options: &options };

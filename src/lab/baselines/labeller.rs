@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 
 use crate::contract::{Orientation, Signal, Signals};
-use crate::model::thread::Thread;
 use crate::lab::training::Options;
+use crate::model::thread::WholeThread;
 
 /// The 2012 slides' short names, in the order of [`Signal::ALL`].
 const SHORT_NAMES: [&str; Signal::ALL.len()] = ["L", "V", "S", "PS", "AN"];
@@ -18,7 +18,7 @@ pub struct Labeller<'a> {
 }
 
 impl Labeller<'_> {
-    pub fn label(&self, thread: &Thread) -> Option<Orientation> {
+    pub fn label(&self, thread: &WholeThread) -> Option<Orientation> {
         if self.signals.is_empty() {
             return self.options.labels.target(thread).map(|target| Orientation::of(target.into()));
         }
@@ -90,7 +90,7 @@ mod tests {
     #[test]
     fn signals_label_only_where_they_agree() {
         let answers = vec![Answer { body: "See https://a.example/b".into(), ..Answer::default() }; 9];
-        let thread = Thread { answers, label: Some(Objective), ..Thread::default() };
+        let thread = WholeThread { answers, label: Some(Objective), ..WholeThread::default() };
         let options = Options::default();
         let label =
             |list| Labeller { signals: &parse_signals(list).unwrap(), balance: true, options: &options }.label(&thread);

@@ -10,13 +10,13 @@ use super::counting::Counter;
 use super::features::{Recipe, Space, Unit};
 use super::labeller::Labeller;
 use super::learners::{Labelled, Learner};
-use super::stored::View;
+use super::stored::UnitClassifier;
 use super::{Baseline, Classifier, Method, MethodOptions};
 use crate::contract::Orientation;
 use crate::intake::{BadLines, ThreadsFile, read_threads};
-use crate::telemetry::progress;
-use crate::model::thread::{Question, Thread};
 use crate::lab::training::{self, Options};
+use crate::model::thread::{Question, WholeThread};
+use crate::telemetry::progress;
 
 impl MethodOptions {
     /// Naive Bayes streams the files. Every other method reads them into memory.
@@ -39,7 +39,7 @@ impl MethodOptions {
     }
 
     /// GE and co-training also learn from the threads that have no label.
-    pub fn fit(&self, threads: &[&Thread], options: &Options) -> Result<Classifier> {
+    pub fn fit(&self, threads: &[&WholeThread], options: &Options) -> Result<Classifier> {
         let Some(learner) = self.chosen_learner() else { return Ok(training::fit(threads, options)?.into()) };
         if self.method == Some(Method::NaiveBayes) {
             return self.count(options, |counter| counter.count(threads.iter().copied().map(Ok), Some));
@@ -66,7 +66,7 @@ impl MethodOptions {
         if self.method != Some(Method::CoTraining) {
             let space = space(&recipe)?;
             let linear = learner.fit_calibrated(&space, &taught, &unlabelled);
-            return Ok(self.classifier(vec![View::new(recipe, space, linear)]));
+            return Ok(self.classifier(vec![UnitClassifier::new(recipe, space, linear)]));
         }
         let units = [Unit::Question, self.unit.answer_part().unwrap_or(Unit::BestAns)];
         let [asked, answered] = units.map(|unit| Recipe { unit, ..recipe.clone() });
@@ -75,8 +75,8 @@ impl MethodOptions {
         let rounds = progress("co-training", Some(u64::from(self.co_training.rounds) + 1));
         let [of_questions, of_answers] = self.co_training.run(learner, &corpus, |_, _| rounds.inc(1));
         let views = [
-            self.unit.has_question().then(|| View::new(asked, questions, of_questions)),
-            self.unit.answer_part().map(|_| View::new(answered, answers, of_answers)),
+            self.unit.has_question().then(|| UnitClassifier::new(asked, questions, of_questions)),
+            self.unit.answer_part().map(|_| UnitClassifier::new(answered, answers, of_answers)),
         ];
         Ok(self.classifier(views.into_iter().flatten().collect()))
     }
@@ -93,13 +93,13 @@ impl MethodOptions {
         Labeller { signals: self.signals.as_deref().unwrap_or_default(), balance, options }
     }
 
-    fn classifier(&self, views: Vec<View>) -> Classifier {
+    fn classifier(&self, views: Vec<UnitClassifier>) -> Classifier {
         Baseline { views, combine: self.co_training.combine }.into()
     }
 }
 
-fn unanswered(Question { id, title, body, body_format, label, .. }: Question) -> Thread {
-    Thread { id, title, body, body_format, label, ..Thread::default() }
+fn unanswered(Question { id, title, body, body_format, label, .. }: Question) -> WholeThread {
+    WholeThread { id, title, body, body_format, label, ..WholeThread::default() }
 }
 
 /// How many of each class have any terms.

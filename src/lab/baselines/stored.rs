@@ -6,26 +6,26 @@ use serde::{Deserialize, Serialize};
 use super::cotraining::Combine;
 use super::features::{FeatureSet, Rarity, Recipe, Scratch, Space, Unit, Weighting, engine_feature};
 use super::learners::Linear;
-use crate::model::{BASELINE_FORMAT, Base, Inputs, Model, rounded, sigmoid};
 use crate::model::text::{Features, Zone};
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
+use crate::model::{BASELINE_FORMAT, Base, Inputs, Model, rounded, sigmoid};
 
 /// One view, or co-training's question view and answer view.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
-    pub(super) views: Vec<View>,
+    pub(super) views: Vec<UnitClassifier>,
     pub(super) combine: Combine,
 }
 
 /// A linear classifier of one unit, whose scores are log-odds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct View {
+pub(super) struct UnitClassifier {
     pub recipe: Recipe,
     pub rarity: Rarity,
     pub linear: Linear,
 }
 
-impl View {
+impl UnitClassifier {
     /// `linear` was fitted in `space`.
     pub fn new(recipe: Recipe, space: Space, linear: Linear) -> Self {
         let mut weights = vec![0.0; recipe.dimensions()];
@@ -34,7 +34,7 @@ impl View {
     }
 
     /// Nothing, if the thread has no text in this unit.
-    pub fn score(&self, thread: &Thread, scratch: &mut Scratch) -> Option<f32> {
+    pub fn score(&self, thread: &WholeThread, scratch: &mut Scratch) -> Option<f32> {
         let mut vector = self.recipe.count(thread, scratch);
         self.recipe.weigh(&mut vector, &self.rarity);
         (!vector.is_empty()).then(|| self.linear.score(&vector))
@@ -42,7 +42,7 @@ impl View {
 }
 
 impl Baseline {
-    pub fn p_subjective(&self, thread: &Thread, scratch: &mut Scratch) -> f64 {
+    pub fn p_subjective(&self, thread: &WholeThread, scratch: &mut Scratch) -> f64 {
         // With no text at all, the first view's prior speaks.
         let scores = self
             .views
@@ -90,7 +90,7 @@ impl Baseline {
 
     pub(super) fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (fingerprint, baseline): (u64, Self) = BASELINE_FORMAT.decode(bytes)?;
-        for View { recipe, linear, .. } in &baseline.views {
+        for UnitClassifier { recipe, linear, .. } in &baseline.views {
             let same_features = recipe.features != FeatureSet::Engine || fingerprint == Features::fingerprint();
             ensure!(same_features, "this baseline was trained with another tokeniser or hash");
             ensure!(linear.weights.len() == recipe.dimensions(), "this baseline's weights are incomplete");
@@ -103,8 +103,8 @@ impl Baseline {
 mod tests {
     use super::super::Classifier;
     use super::*;
-    use crate::settings::Settings;
     use crate::model::thread::Answer;
+    use crate::settings::Settings;
 
     #[test]
     fn the_daemons_model_says_what_the_baseline_says() {
@@ -114,7 +114,7 @@ mod tests {
             let thread = thread();
             let space = Space::new(&recipe, &[&thread]);
             let linear = Linear { weights: space.vocabulary.iter().map(|_| rng.f32() - 0.5).collect(), bias: 0.3 };
-            View::new(recipe, space, linear)
+            UnitClassifier::new(recipe, space, linear)
         };
         for units in [&[Unit::Question][..], &[Unit::QAllans], &[Unit::Question, Unit::AllAns]] {
             let baseline =
@@ -127,9 +127,14 @@ mod tests {
         }
     }
 
-    fn thread() -> Thread {
+    fn thread() -> WholeThread {
         let answers = ["I love green tea.", "", "Black, black and no other"];
         let answers = answers.map(|body| Answer { body: body.into(), ..Answer::default() }).into();
-        Thread { title: "Which tea?".into(), body: "I like tea. Do you?".into(), answers, ..Thread::default() }
+        WholeThread {
+            title: "Which tea?".into(),
+            body: "I like tea. Do you?".into(),
+            answers,
+            ..WholeThread::default()
+        }
     }
 }

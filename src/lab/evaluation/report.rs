@@ -10,10 +10,10 @@ use super::metrics::share;
 use super::sample::{Case, category};
 use super::{Bin, ClassScores, Confusion, Interval, Outcome, Sample};
 use super::{calibration_error, macro_f1, mean_macro_f1, paired_difference, reliability};
-use crate::lab::baselines::Prediction;
 use crate::contract::Orientation::{self, Objective, Subjective};
 use crate::contract::{Route, Signal};
 use crate::engine::routing::Basis;
+use crate::lab::baselines::Prediction;
 use crate::settings::{Settings, SignalSettings};
 
 /// A model's predictions for the cases of a sample.

@@ -3,25 +3,25 @@
 use anyhow::Result;
 use rayon::prelude::*;
 
+use crate::engine::routing::Grounds;
 use crate::lab::baselines::Prediction;
 use crate::model::Model;
+use crate::model::text::Features;
+use crate::model::thread::WholeThread;
 use crate::review::{Reviewer, Scope};
-use crate::engine::routing::Grounds;
 use crate::settings::Settings;
 use crate::telemetry::progress;
-use crate::model::text::Features;
-use crate::model::thread::Thread;
 
 const BATCH: usize = 256;
 
 /// Also says how many threads got a second opinion.
 pub fn predict_routes(
     model: &Model,
-    threads: &[&Thread],
+    threads: &[&WholeThread],
     scope: Scope,
     settings: &Settings,
 ) -> Result<(Vec<Prediction>, usize)> {
-    let read = |features: &mut Features, thread: &&Thread| Grounds::of_thread(thread, model, settings, features);
+    let read = |features: &mut Features, thread: &&WholeThread| Grounds::of_thread(thread, model, settings, features);
     let mut grounds: Vec<_> = threads.par_iter().map_init(Features::default, read).collect();
     let (reviewer, bar) = (Reviewer::new(&settings.encoder), progress("Scoring", Some(threads.len() as u64)));
     for (threads, grounds) in threads.chunks(BATCH).zip(grounds.chunks_mut(BATCH)) {

@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use crate::lab::baselines::Prediction;
 use crate::contract::Orientation;
 use crate::intake::{BadLines, read_threads};
+use crate::lab::baselines::Prediction;
+use crate::model::thread::WholeThread;
 use crate::telemetry::progress;
-use crate::model::thread::Thread;
 
 pub struct Sample {
     /// The files that hold any labelled thread.
@@ -20,11 +20,11 @@ pub struct Sample {
     /// The number of folds, or nothing if no case is ever trained on.
     pub folds: Option<usize>,
     /// Only trained on: the threads of the training files, and those with no label.
-    extra: Vec<Thread>,
+    extra: Vec<WholeThread>,
 }
 
 pub struct Case {
-    pub thread: Thread,
+    pub thread: WholeThread,
     pub label: Orientation,
     pub file: usize,
     pub fold: usize,
@@ -59,7 +59,7 @@ impl Sample {
         Ok(sample)
     }
 
-    pub fn threads(&self) -> Vec<&Thread> {
+    pub fn threads(&self) -> Vec<&WholeThread> {
         self.cases.iter().map(|case| &case.thread).collect()
     }
 
@@ -77,7 +77,7 @@ impl Sample {
     pub fn cross_validate(
         &self,
         share: f64,
-        run: impl Fn(&[&Thread], &[&Thread]) -> Result<Vec<Prediction>> + Sync,
+        run: impl Fn(&[&WholeThread], &[&WholeThread]) -> Result<Vec<Prediction>> + Sync,
     ) -> Result<Vec<Prediction>> {
         let folds = self.folds.unwrap_or(1);
         let bar = progress("training", Some(folds as u64));
@@ -96,7 +96,7 @@ impl Sample {
     }
 
     /// A `share` of what this fold may learn from, with the labels in proportion. Larger shares hold the smaller.
-    pub fn training(&self, fold: usize, share: f64) -> Vec<&Thread> {
+    pub fn training(&self, fold: usize, share: f64) -> Vec<&WholeThread> {
         let others = self.cases.iter().filter(|case| case.fold != fold).map(|case| &case.thread);
         let threads: Vec<_> = others.chain(&self.extra).collect();
         let strata = shuffled_strata(threads.iter().map(|thread| thread.label));
@@ -106,7 +106,7 @@ impl Sample {
         places.into_iter().map(|place| threads[place]).collect()
     }
 
-    fn held_out(&self, fold: usize) -> impl Iterator<Item = (usize, &Thread)> {
+    fn held_out(&self, fold: usize) -> impl Iterator<Item = (usize, &WholeThread)> {
         self.cases.iter().enumerate().filter(move |(_, case)| case.fold == fold).map(|(at, case)| (at, &case.thread))
     }
 }
@@ -129,7 +129,7 @@ pub(super) fn shuffled_strata<K: Ord>(strata: impl Iterator<Item = K>) -> impl I
 }
 
 /// The top level of a thread's category or, without one, the site in an id such as `coffee:12`.
-pub(super) fn category(thread: &Thread) -> Option<&str> {
+pub(super) fn category(thread: &WholeThread) -> Option<&str> {
     let top = thread.category.split('>').next().map(str::trim).filter(|top| !top.is_empty());
     top.or_else(|| Some(thread.id.as_ref()?.as_str().split_once(':')?.0))
 }
@@ -149,7 +149,7 @@ mod tests {
 
     #[test]
     fn each_case_is_predicted_by_the_one_model_that_did_not_see_it() {
-        let thread = |number: usize| Thread { title: number.to_string(), ..Thread::default() };
+        let thread = |number: usize| WholeThread { title: number.to_string(), ..WholeThread::default() };
         let case = |number| Case { thread: thread(number), label: Orientation::Objective, file: 0, fold: number % 3 };
         let cases = (0..9).map(case).collect();
         let mut sample = Sample { files: Vec::new(), cases, folds: Some(3), extra: vec![thread(99)] };

@@ -6,7 +6,7 @@ use super::Options;
 use crate::model::regression::Point;
 use crate::model::signals::Tally;
 use crate::model::text::Features;
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
 
 pub const FOLDS: usize = 5;
 
@@ -25,7 +25,7 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn read(thread: &Thread, options: &Options, features: &mut Features) -> Option<Self> {
+    pub fn read(thread: &WholeThread, options: &Options, features: &mut Features) -> Option<Self> {
         let target = options.labels.target(thread)?;
         let mut answers = Vec::new();
         let tally = thread.tally(&options.signals, |body| answers.push(features.read_answer(&body.text).to_kept()));

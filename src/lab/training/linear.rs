@@ -4,8 +4,8 @@
 
 use std::array;
 
-use crate::model::{Base, sigmoid};
 use crate::model::text::{BUCKETS, Bucket, Features, Zone};
+use crate::model::{Base, sigmoid};
 
 /// Cross-validated scores stop changing after this many.
 const EPOCHS: usize = 6;
@@ -28,13 +28,13 @@ pub struct Example<'a> {
 }
 
 #[derive(Clone)]
-pub struct Linear {
+pub struct SparseWeights {
     /// By bucket, and then by zone.
     pub weights: Vec<[f32; ZONES]>,
     pub bias: f32,
 }
 
-impl Linear {
+impl SparseWeights {
     pub fn blank() -> Self {
         Self { weights: vec![[0.0; ZONES]; BUCKETS], bias: 0.0 }
     }
@@ -147,7 +147,7 @@ mod tests {
     fn the_fit_leaves_no_gradient() {
         let texts = [question("Best tea?", "I like tea."), question("Is tea hot?", ""), question("Best gin", "Why?")];
         let examples = [(0, 1.0), (1, 0.0), (2, 0.8)].map(|(at, target)| Example { text: &texts[at], target });
-        let start = Linear { weights: vec![[0.25; ZONES]; BUCKETS], bias: -2.0 };
+        let start = SparseWeights { weights: vec![[0.25; ZONES]; BUCKETS], bias: -2.0 };
         let (model, variances) = (start.fitted_for(60, &examples, 0.5), variances(&examples, 0.5));
         let errors = examples.map(|Example { text, target }| target - sigmoid(model.score(text).into()) as f32);
         assert!((model.bias + 2.0 - errors.iter().sum::<f32>()).abs() < 1e-3);

@@ -9,18 +9,17 @@ pub use screen::fit_screen;
 
 use std::array;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use rayon::prelude::*;
 
-use crate::contract::Orientation;
 use crate::intake::{Labels, require_both_labels};
-use crate::model::{regression, Base, Evidence, Fusion, Inputs, Literacy, Model, Screen, TextScore};
-use crate::settings::{Settings, SignalSettings};
 use crate::model::text::Zone;
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
+use crate::model::{Base, Evidence, Fusion, Inputs, Literacy, Model, Screen, TextScore, regression};
+use crate::settings::{Settings, SignalSettings};
 use case::Case;
-use linear::Linear;
-use view::View;
+use linear::SparseWeights;
+use view::TrainedView;
 
 /// Keeps the fusion close to where it starts until some dozens of threads say otherwise.
 const FUSION_RIDGE: f64 = 10.0;
@@ -41,19 +40,19 @@ impl Default for Options {
 /// A model that knows only these threads. Those without a label are left out.
 ///
 /// The same threads in the same order give the same model, on any number of cores.
-pub fn fit(threads: &[&Thread], options: &Options) -> Result<Model> {
+pub fn fit(threads: &[&WholeThread], options: &Options) -> Result<Model> {
     refine(None, threads, options)
 }
 
 /// Like [`fit`], but keeps what the base and fusion of `start` know, wherever that helps on these threads.
-pub fn refine(start: Option<&Model>, threads: &[&Thread], options: &Options) -> Result<Model> {
-    let read = |features: &mut _, thread: &&Thread| Case::read(thread, options, features);
+pub fn refine(start: Option<&Model>, threads: &[&WholeThread], options: &Options) -> Result<Model> {
+    let read = |features: &mut _, thread: &&WholeThread| Case::read(thread, options, features);
     let cases: Vec<_> = threads.par_iter().map_init(Default::default, read).flatten().collect();
     require_both_labels(cases.iter().map(|case| case.target))?;
-    let old = |bias: fn(&Base) -> f32| start.map(|start| Linear::from_base(&start.base, bias(&start.base)));
+    let old = |bias: fn(&Base) -> f32| start.map(|start| SparseWeights::from_base(&start.base, bias(&start.base)));
     let (question, answers) = rayon::join(
-        || View::fit(&cases, Case::question, old(|base| base.question_bias)),
-        || View::fit(&cases, Case::answers, old(|base| base.answer_bias)),
+        || TrainedView::fit(&cases, Case::question, old(|base| base.question_bias)),
+        || TrainedView::fit(&cases, Case::answers, old(|base| base.answer_bias)),
     );
     let view = |zone| if zone == Zone::Answer { &answers } else { &question };
     let weight = |zone, bucket: usize| view(zone).linear.weights[bucket][zone as usize];
@@ -69,9 +68,14 @@ pub fn refine(start: Option<&Model>, threads: &[&Thread], options: &Options) -> 
     })
 }
 
-fn fit_fusion(start: &Fusion, cases: &[Case], [question, answers]: [&View; 2], signals: &SignalSettings) -> Fusion {
+fn fit_fusion(
+    start: &Fusion,
+    cases: &[Case],
+    [question, answers]: [&TrainedView; 2],
+    signals: &SignalSettings,
+) -> Fusion {
     let point = |(index, case): (usize, &Case)| {
-        let score = |view: &View| view.held_out[index].map(|base| TextScore { base, learned: 0.0 });
+        let score = |view: &TrainedView| view.held_out[index].map(|base| TextScore { base, learned: 0.0 });
         let evidence =
             Evidence { question: score(question)?, answers: score(answers), tally: case.tally, assessment: None };
         let inputs = Inputs::new(&evidence, &case.tally.signals(signals));

@@ -5,10 +5,10 @@ use fastrand::Rng;
 
 use super::Labels;
 use super::case::Case;
-use super::view::View;
-use crate::model::{Base, Screen};
+use super::view::TrainedView;
 use crate::model::text::{Features, Zone};
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
+use crate::model::{Base, Screen};
 
 /// The labelled posts cover some twenty languages. Made-up words stand for all the others, so that a text of
 /// unfamiliar words is not taken for English.
@@ -18,7 +18,7 @@ const MADE_UP_TEXTS: usize = 4000;
 const HOMOGRAPHS: [&str; 16] =
     ["a", "i", "on", "is", "in", "to", "no", "me", "so", "an", "do", "was", "we", "of", "at", "for"];
 
-pub fn fit_screen(english: &[Thread], foreign: &[Thread], labels: &Labels) -> Result<Screen> {
+pub fn fit_screen(english: &[WholeThread], foreign: &[WholeThread], labels: &Labels) -> Result<Screen> {
     ensure!(english.iter().any(|thread| labels.asks_nothing(thread)), "no English post is labelled no_question");
     let (mut features, mut random) = (Features::default(), Rng::with_seed(0));
     let mut case = |title: &str, body: &str, target: bool| {
@@ -40,7 +40,7 @@ pub fn fit_screen(english: &[Thread], foreign: &[Thread], labels: &Labels) -> Re
 }
 
 fn fit(cases: &[Case]) -> Base {
-    let linear = View::fit(cases, Case::question, None).linear;
+    let linear = TrainedView::fit(cases, Case::question, None).linear;
     Base::quantise(|zone: Zone, bucket| linear.weights[bucket][zone as usize], linear.bias, 0.0)
 }
 

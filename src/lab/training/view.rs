@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::case::{Case, FOLDS};
-use super::linear::{Example, Linear};
+use super::linear::{Example, SparseWeights};
 use crate::model::regression;
 use crate::model::text::Features;
 
@@ -21,36 +21,41 @@ const LOYALTY: f64 = 3.0;
 
 /// How far training may take the weights from where they start.
 #[derive(Clone, Copy)]
-struct Leash {
+struct Regularisation {
     freedom: f32,
     max_slope: f64,
 }
 
-const FRESH: Leash = Leash { freedom: 1.0, max_slope: f64::INFINITY };
+const FRESH: Regularisation = Regularisation { freedom: 1.0, max_slope: f64::INFINITY };
 
 /// Old weights are close to right. They may have seen these threads, so their success earns no more confidence.
-const REFINING: Leash = Leash { freedom: 0.4, max_slope: 1.0 };
+const REFINING: Regularisation = Regularisation { freedom: 0.4, max_slope: 1.0 };
 
 /// The texts of a thread that a view reads. Its score is the mean of theirs.
 type Texts = fn(&Case) -> &[Features];
 
-pub struct View {
-    pub linear: Linear,
+pub struct TrainedView {
+    pub linear: SparseWeights,
     /// Each thread's score by a model that did not see it, if it has this view.
     pub held_out: Vec<Option<f32>>,
     loss: f64,
 }
 
-impl View {
+impl TrainedView {
     /// Learns on top of `old`, unless learning from nothing does clearly better on held-out threads.
-    pub fn fit(cases: &[Case], texts: Texts, old: Option<Linear>) -> Self {
-        let fresh = || Self::fit_from(&Linear::blank(), cases, texts, FRESH);
+    pub fn fit(cases: &[Case], texts: Texts, old: Option<SparseWeights>) -> Self {
+        let fresh = || Self::fit_from(&SparseWeights::blank(), cases, texts, FRESH);
         let Some(old) = old else { return fresh() };
         let (fresh, refined) = rayon::join(fresh, || Self::fit_from(&old, cases, texts, REFINING));
         if fresh.loss + LOYALTY < refined.loss { fresh } else { refined }
     }
 
-    fn fit_from(start: &Linear, cases: &[Case], texts: Texts, Leash { freedom, max_slope }: Leash) -> Self {
+    fn fit_from(
+        start: &SparseWeights,
+        cases: &[Case],
+        texts: Texts,
+        Regularisation { freedom, max_slope }: Regularisation,
+    ) -> Self {
         let fit_without = |fold| {
             let seen = cases.iter().filter(|case| Some(case.fold) != fold);
             let examples = seen.flat_map(|case| {

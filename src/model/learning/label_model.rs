@@ -10,18 +10,18 @@ use serde::{Deserialize, Serialize};
 
 use super::labels::Corrections;
 use super::ledger::Weight;
-use super::sample::{CUES, Moments, Sample, Score};
+use super::sample::{INDICATORS, Moments, Sample, Score};
 use crate::contract::Orientation;
 use crate::model::{Blend, Inputs};
 
-/// The number of answers, then each of [`CUES`].
-const VOICES: usize = 1 + CUES.len();
+/// The number of answers, then each of [`INDICATORS`].
+const PREDICTORS: usize = 1 + INDICATORS.len();
 const LIKES_AND_VOTES: Range<usize> = 1..5;
 const SOURCE: usize = 5;
 const POLL: usize = 6;
 
-/// Each voice's weight on a new platform.
-const PRIORS: [f64; VOICES] = [0.7, 0.15, 0.15, 0.15, 0.15, 0.3, 0.5, 0.4];
+/// Each predictor's weight on a new platform.
+const PRIORS: [f64; PREDICTORS] = [0.7, 0.15, 0.15, 0.15, 0.15, 0.3, 0.5, 0.4];
 const PRIOR_SAMPLES: f64 = 30.0;
 
 /// The text is itself noisy, so a signal's agreement with it understates its agreement with the truth.
@@ -120,8 +120,8 @@ impl LabelModel {
 
     /// The fewest answers that count towards subjective, if any number does.
     pub fn many_answers(&self, theta: u32) -> Option<u32> {
-        let [constant, by_crowd, by_signal] =
-            [Score::ANSWERED, Score::CROWD, Score::cue(CUES.len() - 1)].map(|place| self.social.weight(place));
+        let [constant, by_crowd, by_signal] = [Score::ANSWERED, Score::CROWD, Score::indicator(INDICATORS.len() - 1)]
+            .map(|place| self.social.weight(place));
         let by_number = |n: u32| by_crowd * (1.0 - 1.0 / f64::from(n)) + by_signal * f64::from(n >= theta);
         (2..=100).find(|&n| by_number(n) > 0.0 && constant + by_number(n) > MAX_LEAN)
     }
@@ -134,30 +134,33 @@ pub fn prior_opinion() -> Score {
     opinion(weights)
 }
 
-/// Each voice, signed so that more means subjective.
-fn voices() -> [Score; VOICES] {
-    std::array::from_fn(|voice| match voice.checked_sub(1) {
+/// Each predictor, signed so that more means subjective.
+fn predictors() -> [Score; PREDICTORS] {
+    std::array::from_fn(|predictor| match predictor.checked_sub(1) {
         None => Score::CROWD + Score::ANSWERED * -USUAL_CROWD,
-        Some(cue) => Score::cue(cue) * if CUES[cue].1 == Orientation::Subjective { 1.0 } else { -1.0 },
+        Some(indicator) => {
+            Score::indicator(indicator) * if INDICATORS[indicator].1 == Orientation::Subjective { 1.0 } else { -1.0 }
+        }
     })
 }
 
-fn opinion(weights: [f64; VOICES]) -> Score {
+fn opinion(weights: [f64; PREDICTORS]) -> Score {
     let unsourced = Score::ANSWERED * (USUAL_SOURCES * weights[SOURCE]);
-    voices().into_iter().zip(weights).fold(unsourced, |sum, (voice, weight)| sum + voice * weight) * GAIN
+    predictors().into_iter().zip(weights).fold(unsourced, |sum, (predictor, weight)| sum + predictor * weight) * GAIN
 }
 
 fn social(moments: &Moments, text: Score, has_base: bool, corrections: &Corrections) -> Score {
     let target = text * moments.spread(text).max(0.5).recip();
-    let mut weights = moments.regress(target, voices(), PRIORS, PRIOR_SAMPLES);
+    let mut weights = moments.regress(target, predictors(), PRIORS, PRIOR_SAMPLES);
     if !has_base {
         // The counts were taught by these signals, so their agreement may only demote, and only the minor ones.
-        let demoted = |voice: usize| PRIORS[voice].min(GAIN * weights[voice]);
-        weights =
-            std::array::from_fn(|voice| if LIKES_AND_VOTES.contains(&voice) { demoted(voice) } else { PRIORS[voice] });
+        let demoted = |predictor: usize| PRIORS[predictor].min(GAIN * weights[predictor]);
+        weights = std::array::from_fn(|predictor| {
+            if LIKES_AND_VOTES.contains(&predictor) { demoted(predictor) } else { PRIORS[predictor] }
+        });
     }
     // A poll is the asker's own word, and tells most where the text misleads. It counts unless everything is one.
-    weights[POLL] = weights[POLL].max(PRIORS[POLL]) * (1.0 - moments.mean(Score::cue(POLL - 1)));
+    weights[POLL] = weights[POLL].max(PRIORS[POLL]) * (1.0 - moments.mean(Score::indicator(POLL - 1)));
     let corrected =
         |sum: Score, (place, input): (Score, usize)| sum + place * (corrections.fusion[input] / USUAL_SPREAD);
     let social = social_inputs().fold(opinion(weights), corrected);
@@ -168,6 +171,8 @@ fn social(moments: &Moments, text: Score, has_base: bool, corrections: &Correcti
 
 /// The places of a sample that the signals' opinion reads, each with its place among the fusion's inputs.
 pub fn social_inputs() -> impl Iterator<Item = (Score, usize)> {
-    let cues = (0..).zip(CUES).map(|(cue, (signal, says))| (Score::cue(cue), Inputs::signal(signal, says)));
-    [(Score::ANSWERED, Inputs::ANSWERED), (Score::CROWD, Inputs::CROWD)].into_iter().chain(cues)
+    let indicators = (0..)
+        .zip(INDICATORS)
+        .map(|(indicator, (signal, says))| (Score::indicator(indicator), Inputs::signal(signal, says)));
+    [(Score::ANSWERED, Inputs::ANSWERED), (Score::CROWD, Inputs::CROWD)].into_iter().chain(indicators)
 }

@@ -53,16 +53,16 @@ impl Weight {
 
 /// What a thread added to one view's counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Part {
+struct TaughtView {
     fingerprint: u64,
     epoch: u32,
     weight: Weight,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Entry {
+struct TaughtThread {
     /// The question's, then the answers'.
-    parts: [Part; 2],
+    parts: [TaughtView; 2],
     sample: Sample,
     epoch: u32,
     serial: u32,
@@ -70,12 +70,12 @@ struct Entry {
 
 /// A view's features, with their fingerprint.
 #[derive(Clone, Copy)]
-pub struct Printed<'a> {
+pub struct FingerprintedBag<'a> {
     pub bag: &'a Bag,
     fingerprint: u64,
 }
 
-impl<'a> Printed<'a> {
+impl<'a> FingerprintedBag<'a> {
     pub fn new(bag: &'a Bag) -> Self {
         Self { bag, fingerprint: bag.fingerprint() }
     }
@@ -85,7 +85,7 @@ impl<'a> Printed<'a> {
 pub struct Ledger {
     /// By the hash of the thread's id.
     #[serde(serialize_with = "in_order")]
-    entries: HashMap<u64, Entry>,
+    entries: HashMap<u64, TaughtThread>,
     /// Which thread each question, by fingerprint, is counted for.
     #[serde(serialize_with = "in_order")]
     owners: HashMap<u64, u64>,
@@ -104,14 +104,16 @@ impl Ledger {
 
     /// Takes back what a thread added, and returns its sample. A view whose features are not the ones that were
     /// taught, as after a rollback across an edit, has to stay until it fades.
-    pub fn retract(&mut self, thread: u64, bags: [Printed; 2], model: &mut Model) -> Option<Sample> {
+    pub fn retract(&mut self, thread: u64, bags: [FingerprintedBag; 2], model: &mut Model) -> Option<Sample> {
         let entry = self.entries.get_mut(&thread)?;
         let sample = std::mem::take(&mut entry.sample);
         self.moments.add(&sample, -(Moments::UNIT >> (self.epoch - entry.epoch)));
         if self.owners.get(&entry.parts[0].fingerprint) == Some(&thread) {
             self.owners.remove(&entry.parts[0].fingerprint);
         }
-        for ((part, Printed { bag, fingerprint }), counts) in entry.parts.iter_mut().zip(bags).zip(counts(model)) {
+        for ((part, FingerprintedBag { bag, fingerprint }), counts) in
+            entry.parts.iter_mut().zip(bags).zip(counts(model))
+        {
             if let Some(orientation) = part.weight.orientation().filter(|_| part.fingerprint == fingerprint) {
                 counts.subtract(bag.buckets(), orientation, part.weight.after(self.epoch - part.epoch));
                 part.weight = Weight::default();
@@ -125,7 +127,7 @@ impl Ledger {
     }
 
     /// A question counts once however many threads repeat it. This takes it from the thread that had it.
-    pub fn claim(&mut self, bags: [Printed; 2], human: bool, model: &mut Model) -> Claim {
+    pub fn claim(&mut self, bags: [FingerprintedBag; 2], human: bool, model: &mut Model) -> Claim {
         let owner = self.owners.get(&bags[0].fingerprint).and_then(|thread| self.entries.get_key_value(thread));
         let Some((&thread, entry)) = owner else { return Claim::Granted };
         if entry.parts[0].weight.is_human() && !human {
@@ -137,16 +139,23 @@ impl Ledger {
     }
 
     /// Adds a lesson, after [`Self::retract`] and [`Self::claim`] have made room for it.
-    pub fn teach(&mut self, thread: u64, bags: [Printed; 2], weights: [Weight; 2], sample: Sample, model: &mut Model) {
+    pub fn teach(
+        &mut self,
+        thread: u64,
+        bags: [FingerprintedBag; 2],
+        weights: [Weight; 2],
+        sample: Sample,
+        model: &mut Model,
+    ) {
         self.added += u32::from(self.entries.get(&thread).is_none_or(|entry| entry.epoch != self.epoch));
         let entry = self.entries.entry(thread).or_default();
         self.serial = self.serial.wrapping_add(1);
         (entry.sample, entry.epoch, entry.serial) = (sample, self.epoch, self.serial);
         self.moments.add(&sample, Moments::UNIT);
         for (view, counts) in counts(model).into_iter().enumerate() {
-            let (Printed { bag, fingerprint }, weight) = (bags[view], weights[view]);
+            let (FingerprintedBag { bag, fingerprint }, weight) = (bags[view], weights[view]);
             if entry.parts[view].weight == Weight::default() {
-                entry.parts[view] = Part { fingerprint, epoch: self.epoch, weight };
+                entry.parts[view] = TaughtView { fingerprint, epoch: self.epoch, weight };
                 weight.orientation().inspect(|&label| counts.add(bag.buckets(), label, weight.after(0)));
             }
         }

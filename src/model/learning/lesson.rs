@@ -83,10 +83,10 @@ pub struct Taught {
 
 /// A record of the lesson log. It repeats the features that it takes back, since the learner keeps none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Update(Change);
+pub struct Update(Action);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Change {
+enum Action {
     Teach(Lesson),
     /// A view of the old lesson is left out where the new one has the same.
     Replace {
@@ -101,9 +101,9 @@ impl Update {
     /// Nothing, if there is no lesson before or after.
     pub fn new(old: Option<Taught>, new: Option<Lesson>) -> Option<Self> {
         Some(Self(match (old, new) {
-            (None, new) => Change::Teach(new?),
-            (Some(old), None) => Change::Retract(old),
-            (Some(old), Some(new)) => Change::Replace {
+            (None, new) => Action::Teach(new?),
+            (Some(old), None) => Action::Retract(old),
+            (Some(old), Some(new)) => Action::Replace {
                 question: (old.question != new.question).then_some(old.question),
                 answers: (old.answers != new.answers).then_some(old.answers),
                 new,
@@ -113,13 +113,13 @@ impl Update {
 
     pub fn thread(&self) -> &Id {
         match &self.0 {
-            Change::Teach(new) | Change::Replace { new, .. } => &new.thread,
-            Change::Retract(old) => &old.thread,
+            Action::Teach(new) | Action::Replace { new, .. } => &new.thread,
+            Action::Retract(old) => &old.thread,
         }
     }
 
     pub fn retracts(&self) -> bool {
-        !matches!(self.0, Change::Teach(_))
+        !matches!(self.0, Action::Teach(_))
     }
 
     pub fn teaches(&self) -> bool {
@@ -132,19 +132,19 @@ impl Update {
 
     pub fn lesson(&self) -> Option<&Lesson> {
         match &self.0 {
-            Change::Teach(new) | Change::Replace { new, .. } => Some(new),
-            Change::Retract(_) => None,
+            Action::Teach(new) | Action::Replace { new, .. } => Some(new),
+            Action::Retract(_) => None,
         }
     }
 
     /// The features with which the thread was taught before, if it was. A repeated first lesson has the same ones.
     pub fn earlier_bags(&self) -> [&Bag; 2] {
         match &self.0 {
-            Change::Teach(new) => [&new.question, &new.answers],
-            Change::Replace { question, answers, new } => {
+            Action::Teach(new) => [&new.question, &new.answers],
+            Action::Replace { question, answers, new } => {
                 [question.as_ref().unwrap_or(&new.question), answers.as_ref().unwrap_or(&new.answers)]
             }
-            Change::Retract(old) => [&old.question, &old.answers],
+            Action::Retract(old) => [&old.question, &old.answers],
         }
     }
 }

@@ -43,10 +43,22 @@ impl Learner {
         {
             set!("subjective_ratio", "The share that is subjective.", share, by = by);
         }
-        for cue in report.signals {
-            let (signal, says) = (cue.signal.into(), cue.says.into());
-            set!("signal_coverage_ratio", "Recent threads with a signal.", cue.coverage, signal = signal, says = says);
-            set!("signal_weight", "A signal's weight in labelling lessons.", cue.weight, signal = signal, says = says);
+        for indicator in report.signals {
+            let (signal, says) = (indicator.signal.into(), indicator.says.into());
+            set!(
+                "signal_coverage_ratio",
+                "Recent threads with a signal.",
+                indicator.coverage,
+                signal = signal,
+                says = says
+            );
+            set!(
+                "signal_weight",
+                "A signal's weight in labelling lessons.",
+                indicator.weight,
+                signal = signal,
+                says = says
+            );
         }
         set!("signal_many_answers", "The fewest answers that teach subjective.", report.many_answers.map(f64::from));
         for (against, found) in [("labels", report.against_labels), ("hindsight", report.against_hindsight)] {

@@ -26,7 +26,7 @@ use crate::model::{Evidence, Fusion, Inputs, Model, TextScore, sigmoid};
 use crate::settings::{LearningSettings, Settings, SignalSettings};
 use label_model::{LabelModel, Sources};
 use labels::{Labelled, Labels};
-use ledger::{Claim, Ledger, Printed, Weight};
+use ledger::{Claim, FingerprintedBag, Ledger, Weight};
 use quality::{Opinions, Recent};
 use sample::{Sample, Score};
 
@@ -86,14 +86,18 @@ impl Learner {
 
     /// A pause stops teaching, but neither retraction nor the quality figures.
     pub fn apply(&mut self, update: &Update) {
-        let (thread, earlier) = (update.thread_hash(), update.earlier_bags().map(Printed::new));
+        let (thread, earlier) = (update.thread_hash(), update.earlier_bags().map(FingerprintedBag::new));
         let retracted = self.ledger.retract(thread, earlier, &mut self.model);
         let known = retracted.is_some() || update.retracts();
         if known {
             self.labels.withdraw(thread);
         }
         if let Some(lesson) = update.lesson() {
-            let bags = if update.retracts() { [&lesson.question, &lesson.answers].map(Printed::new) } else { earlier };
+            let bags = if update.retracts() {
+                [&lesson.question, &lesson.answers].map(FingerprintedBag::new)
+            } else {
+                earlier
+            };
             // In a backlog a thread can settle before its answers are read, and then they are the news.
             let was_unanswered = retracted.is_some_and(|sample| Score::ANSWERED.of(&sample) == 0.0);
             self.study(thread, lesson, bags, !known || was_unanswered && lesson.evidence.answers.is_some());
@@ -126,7 +130,7 @@ impl Learner {
     }
 
     /// Scores a lesson, and only then teaches it.
-    fn study(&mut self, thread: u64, lesson: &Lesson, bags: [Printed; 2], is_news: bool) {
+    fn study(&mut self, thread: u64, lesson: &Lesson, bags: [FingerprintedBag; 2], is_news: bool) {
         // A flood of bad signals must not drown what good ones teach, before or after it, nor the trust that they earn.
         let is_flooded = matches!(self.guard.signals_ignored, Some(SignalFault::Flipped | SignalFault::OneSided));
         self.flood = if is_flooded { self.flood.saturating_add(1) } else { 0 };

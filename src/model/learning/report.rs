@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::quality::Confusion;
-use super::sample::{CUES, Score};
+use super::sample::{INDICATORS, Score};
 use super::{Guard, Learner};
 use crate::contract::{Orientation, Signal};
 use crate::model::{Blend, rounded};
@@ -80,13 +80,13 @@ impl Learner {
         let has_base = !self.model.base.is_blank();
         let [base, learned] = recent.base_and_learned.subjective_shares().map(|share| share.map(rounded));
         let [label_wins, label_losses] = self.labels.wins_and_losses();
-        let signal = |(cue, (signal, says))| {
-            let weight = labeller.social.weight(Score::cue(cue));
+        let signal = |(indicator, (signal, says))| {
+            let weight = labeller.social.weight(Score::indicator(indicator));
             let weight = if says == Orientation::Subjective { weight } else { 0.0 - weight };
             SignalReport {
                 signal,
                 says,
-                coverage: rounded(recent.moments.mean(Score::cue(cue))),
+                coverage: rounded(recent.moments.mean(Score::indicator(indicator))),
                 weight: rounded(weight),
             }
         };
@@ -104,7 +104,7 @@ impl Learner {
                 learned,
                 routed: recent.routed_and_settled.subjective_shares()[0].map(rounded),
             },
-            signals: (0..).zip(CUES).map(signal).collect(),
+            signals: (0..).zip(INDICATORS).map(signal).collect(),
             many_answers: labeller.many_answers(self.signals.theta),
             against_labels: self.labels.confusion().into(),
             against_hindsight: recent.hindsight_and_routed.into(),

@@ -9,7 +9,7 @@ use crate::contract::{Signal, Signals};
 use crate::model::{Evidence, Fusion, Inputs};
 
 /// Every thing that a signal can say.
-pub const CUES: [(Signal, Orientation); 7] = [
+pub const INDICATORS: [(Signal, Orientation); 7] = [
     (Signal::Like, Objective),
     (Signal::Like, Subjective),
     (Signal::Vote, Objective),
@@ -19,8 +19,8 @@ pub const CUES: [(Signal, Orientation); 7] = [
     (Signal::AnswerNumber, Subjective),
 ];
 
-const FIRST_CUE: usize = 10;
-const PLACES: usize = FIRST_CUE + CUES.len();
+const FIRST_INDICATOR: usize = 10;
+const PLACES: usize = FIRST_INDICATOR + INDICATORS.len();
 
 /// Samples are whole numbers of this step, so that sums of them can be taken back exactly.
 const STEP: f64 = 1.0 / 32.0;
@@ -34,7 +34,7 @@ impl Sample {
         let (question, answers) = (evidence.question, evidence.answers.unwrap_or_default());
         let inputs = Inputs::new(&Fusion::default().blend(evidence), signals);
         let mut values = [0.0; PLACES];
-        values[..FIRST_CUE].copy_from_slice(&[
+        values[..FIRST_INDICATOR].copy_from_slice(&[
             1.0,
             question.base.into(),
             question.learned.into(),
@@ -46,7 +46,8 @@ impl Sample {
             first_p.clamp(0.0, 1.0).into(),
             f64::from(routed == Subjective),
         ]);
-        values[FIRST_CUE..].copy_from_slice(&CUES.map(|(signal, says)| inputs.values[Inputs::signal(signal, says)]));
+        values[FIRST_INDICATOR..]
+            .copy_from_slice(&INDICATORS.map(|(signal, says)| inputs.values[Inputs::signal(signal, says)]));
         Self(values.map(|value| (value / STEP) as i16))
     }
 
@@ -77,9 +78,9 @@ impl Score {
     pub const FIRST_P: Self = Self::place(8);
     pub const ROUTED: Self = Self::place(9);
 
-    /// One where the cue at this index of [`CUES`] fired.
-    pub const fn cue(index: usize) -> Self {
-        Self::place(FIRST_CUE + index)
+    /// One where the indicator at this index of [`INDICATORS`] fired.
+    pub const fn indicator(index: usize) -> Self {
+        Self::place(FIRST_INDICATOR + index)
     }
 
     pub fn of(&self, sample: &Sample) -> f64 {

@@ -1,15 +1,15 @@
 //! The five social signals of Zhou, Si, Chang, King and Lyu (AAAI 2012).
 
-mod standings;
+mod ranking;
 
-pub use standings::{Ballot, Standings};
+pub use ranking::{Ballot, Ranking};
 
 use serde::{Deserialize, Serialize};
 
 use crate::contract::Orientation::{self, Objective, Subjective};
 use crate::contract::Signals;
-use crate::settings::SignalSettings;
 use crate::model::text::Plain;
+use crate::settings::SignalSettings;
 
 /// What the community did with a thread: everything that the signals are read from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,11 +107,11 @@ mod tests {
 
     /// The signals for answers with these likes, with α 2, β 0.35, γ 0.8 and θ 5.
     fn signals(likes: &[u32], accepted: Option<u64>) -> Signals {
-        let mut standings = Standings::default();
+        let mut ranking = Ranking::default();
         for (index, &likes) in (0..).zip(likes) {
-            standings.set(&Id::from(index), Some(Ballot { likes: Some(likes), ..Ballot::default() }));
+            ranking.set(&Id::from(index), Some(Ballot { likes: Some(likes), ..Ballot::default() }));
         }
-        standings.tally(accepted.map(Id::from).as_ref(), false).signals(&Settings::default().signals)
+        ranking.tally(accepted.map(Id::from).as_ref(), false).signals(&Settings::default().signals)
     }
 
     #[test]
@@ -141,9 +141,9 @@ mod tests {
 
     #[test]
     fn unknown_likes_abstain() {
-        let mut standings = Standings::default();
-        standings.set(&Id::from(1), Some(Ballot::default()));
-        assert_eq!(standings.tally(None, false).signals(&Settings::default().signals), Signals::default());
+        let mut ranking = Ranking::default();
+        ranking.set(&Id::from(1), Some(Ballot::default()));
+        assert_eq!(ranking.tally(None, false).signals(&Settings::default().signals), Signals::default());
     }
 
     #[test]

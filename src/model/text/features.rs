@@ -63,7 +63,7 @@ pub struct Named {
 }
 
 /// A text, and the zone of its sentences unless they are a body's.
-type Part<'a> = (&'a str, Option<Zone>);
+type Passage<'a> = (&'a str, Option<Zone>);
 
 impl Features {
     /// Both texts are plain.
@@ -129,7 +129,7 @@ impl Features {
         Self::default().read_question("Isn’t CAFÉ no. 42 best?", body).digest()
     }
 
-    fn read(&mut self, parts: &[Part]) -> &Self {
+    fn read(&mut self, parts: &[Passage]) -> &Self {
         self.zones.iter_mut().for_each(Vec::clear);
         for &(text, zone) in parts.iter().filter(|(text, _)| !text.is_empty()) {
             let tokens = self.tokeniser.tokens(text);
@@ -144,14 +144,14 @@ impl Features {
     }
 }
 
-fn question<'a>(title: &'a str, body: &'a str) -> [Part<'a>; 2] {
+fn question<'a>(title: &'a str, body: &'a str) -> [Passage<'a>; 2] {
     match (title.trim(), body.trim()) {
         ("", lone) | (lone, "") => [(lone, Some(Zone::Lone)), ("", None)],
         (title, body) => [(title, Some(Zone::Title)), (body, None)],
     }
 }
 
-fn answer(body: &str) -> [Part<'_>; 1] {
+fn answer(body: &str) -> [Passage<'_>; 1] {
     [(&body[..body.floor_char_boundary(ANSWER_BYTES)], Some(Zone::Answer))]
 }
 
@@ -221,7 +221,7 @@ impl Distinct {
     }
 }
 
-fn name(parts: &[Part]) -> Vec<Named> {
+fn name(parts: &[Passage]) -> Vec<Named> {
     let (mut tokeniser, mut named) = (Tokeniser::default(), Vec::new());
     for &(text, zone) in parts {
         let words = tokeniser.words(text);

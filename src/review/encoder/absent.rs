@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail};
 
-use crate::model::Opinion;
-use crate::settings::EncoderSettings;
-use crate::model::thread::Thread;
 use crate::intake::Labels;
+use crate::model::Opinion;
+use crate::model::thread::WholeThread;
+use crate::settings::EncoderSettings;
 
 const ABSENT: &str = "this askroute was built without the `encoder` feature";
 
@@ -24,11 +24,11 @@ impl Encoder {
         match *self {}
     }
 
-    pub fn assess<A: Default>(&self, _: &[(&Thread<A>, bool)]) -> Result<Vec<Option<Opinion>>> {
+    pub fn assess<A: Default>(&self, _: &[(&WholeThread<A>, bool)]) -> Result<Vec<Option<Opinion>>> {
         match *self {}
     }
 }
 
-pub fn train(_: &[Thread], _: &Labels, _: &EncoderSettings, _is_english: bool) -> Result<Vec<u8>> {
+pub fn train(_: &[WholeThread], _: &Labels, _: &EncoderSettings, _is_english: bool) -> Result<Vec<u8>> {
     bail!(ABSENT)
 }

@@ -17,9 +17,9 @@ use super::origin::{BUILT_IN, Origin};
 use super::slot::Slot;
 use super::tokenizer::{Token, Tokenizer, Vocabulary};
 use super::weights::{Purpose, Weights};
+use crate::model::thread::WholeThread;
 use crate::settings::EncoderSettings;
 use crate::stored::read_file;
-use crate::model::thread::Thread;
 
 const CONFIG: &str = "config.json";
 const WEIGHTS: &str = "model.safetensors";
@@ -61,7 +61,7 @@ impl Base {
     }
 
     /// At full precision, to compare with other implementations.
-    pub fn embed(&self, threads: &[Thread]) -> Result<Vec<Embedding>> {
+    pub fn embed(&self, threads: &[WholeThread]) -> Result<Vec<Embedding>> {
         let network = self.weights.network(Precision::Float, Pooling::First, Purpose::Inference(&[]))?;
         let embed = |thread| {
             let excerpt = Excerpt::new(thread, &self.tokenizer, MAX_TOKENS)?.context("a question is unreadable")?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use memchr::memmem;
 
 use super::tokenizer::{QUESTION_ENDINGS, Token, Tokenizer};
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
 
 pub const MAX_TOKENS: usize = 96;
 const MAX_TITLE_TOKENS: usize = 44;
@@ -28,7 +28,7 @@ pub struct Excerpt {
 
 impl Excerpt {
     /// Nothing for a post with no words, or one that the vocabulary mostly does not know.
-    pub fn new<A: Default>(thread: &Thread<A>, tokenizer: &Tokenizer, max_tokens: usize) -> Result<Option<Self>> {
+    pub fn new<A: Default>(thread: &WholeThread<A>, tokenizer: &Tokenizer, max_tokens: usize) -> Result<Option<Self>> {
         let (title, body) = (thread.plain_title(), thread.plain_body().text);
         let (title, body) = (passages(&title), passages(&body));
         if !title.chars().chain(body.chars()).any(char::is_alphanumeric) {
@@ -55,7 +55,7 @@ impl Excerpt {
     }
 }
 
-fn topic<A: Default>(thread: &Thread<A>, tokenizer: &Tokenizer) -> Result<Vec<Token>> {
+fn topic<A: Default>(thread: &WholeThread<A>, tokenizer: &Tokenizer) -> Result<Vec<Token>> {
     let names = std::iter::once(&thread.category).chain(&thread.tags).filter(|name| !name.is_empty());
     let mut tokens = Vec::new();
     for name in names.take(MAX_TOPIC_TOKENS) {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::adapters::LowRank;
-use super::matrix::{Matrix, Packed, View, pack};
+use super::matrix::{Matrix, MatrixView, Packed, pack};
 use super::quantised::Quantised;
 
 /// What the frozen weights are multiplied in. Everything else is in 32-bit floats.
@@ -13,13 +13,13 @@ pub enum Precision {
     Integer,
 }
 
-pub struct Linear {
+pub struct Dense {
     bias: Vec<f32>,
     forward: Factor,
     backward: Option<Factor>,
 }
 
-impl Linear {
+impl Dense {
     /// `weights` has one row per output.
     pub fn new(weights: &Matrix, bias: Vec<f32>, precision: Precision) -> Self {
         Self { bias, forward: Factor::new(weights.transposed(), precision), backward: None }
@@ -61,7 +61,7 @@ enum Factor {
 }
 
 impl Factor {
-    fn new(weights: View, precision: Precision) -> Self {
+    fn new(weights: MatrixView, precision: Precision) -> Self {
         match precision {
             Precision::Float => Self::Float(pack(weights)),
             Precision::Integer => Self::Integer(Quantised::new(weights)),

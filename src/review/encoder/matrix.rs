@@ -5,7 +5,7 @@ use std::ops::Range;
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
 use rten_tensor::{NdTensorView, prelude::*};
 
-pub type View<'a> = NdTensorView<'a, f32, 2>;
+pub type MatrixView<'a> = NdTensorView<'a, f32, 2>;
 
 /// A matrix laid out once for the kernel, to be the right side of many products.
 pub type Packed = PackedBMatrix<f32>;
@@ -29,7 +29,7 @@ impl Matrix {
         Self { width: row.len(), values: row.repeat(height) }
     }
 
-    pub fn product(left: View, right: View) -> Self {
+    pub fn product(left: MatrixView, right: MatrixView) -> Self {
         let mut product = Self::zeros(left.size(0), right.size(1));
         product.add_product(left, right);
         product
@@ -55,15 +55,15 @@ impl Matrix {
         self.values.chunks_exact_mut(self.width)
     }
 
-    pub fn view(&self) -> View<'_> {
-        View::from_data([self.height(), self.width], &self.values[..])
+    pub fn view(&self) -> MatrixView<'_> {
+        MatrixView::from_data([self.height(), self.width], &self.values[..])
     }
 
-    pub fn transposed(&self) -> View<'_> {
+    pub fn transposed(&self) -> MatrixView<'_> {
         self.view().transposed()
     }
 
-    pub fn block(&self, rows: &Range<usize>, columns: &Range<usize>) -> View<'_> {
+    pub fn block(&self, rows: &Range<usize>, columns: &Range<usize>) -> MatrixView<'_> {
         self.view().slice((rows.clone(), columns.clone()))
     }
 
@@ -73,15 +73,15 @@ impl Matrix {
         }
     }
 
-    pub fn add_product(&mut self, left: View, right: View) {
+    pub fn add_product(&mut self, left: MatrixView, right: MatrixView) {
         self.accumulate(left, GemmInputB::Unpacked(right));
     }
 
-    pub fn add_packed_product(&mut self, left: View, right: &Packed) {
+    pub fn add_packed_product(&mut self, left: MatrixView, right: &Packed) {
         self.accumulate(left, GemmInputB::Packed(right));
     }
 
-    fn accumulate(&mut self, left: View, right: GemmInputB<f32>) {
+    fn accumulate(&mut self, left: MatrixView, right: GemmInputB<f32>) {
         let options = GemmOptions { beta: 1.0, ..GemmOptions::default() };
         KERNEL
             .with(|kernel| kernel.gemm(&mut self.values, GemmInputA::Unpacked(left), right, options))
@@ -89,7 +89,7 @@ impl Matrix {
     }
 }
 
-pub fn pack(matrix: View) -> Packed {
+pub fn pack(matrix: MatrixView) -> Packed {
     KERNEL.with(|kernel| kernel.prepack_b(matrix))
 }
 

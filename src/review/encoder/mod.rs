@@ -31,8 +31,8 @@ use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
 use rayon::ThreadPoolBuilder;
 
+use crate::model::thread::WholeThread;
 use crate::settings::EncoderSettings;
-use crate::model::thread::Thread;
 use adapters::Adapters;
 use slot::Slot;
 use tuned::Tuned;
@@ -67,7 +67,7 @@ impl Encoder {
 
     /// Each question comes with whether it is in English, and one that cannot be read gets no opinion.
     /// It uses every thread of the current rayon pool.
-    pub fn assess<A: Default + Sync>(&self, questions: &[(&Thread<A>, bool)]) -> Result<Vec<Option<Opinion>>> {
+    pub fn assess<A: Default + Sync>(&self, questions: &[(&WholeThread<A>, bool)]) -> Result<Vec<Option<Opinion>>> {
         let mut opinions = vec![None; questions.len()];
         for is_english in [true, false] {
             let share = opinions.iter_mut().zip(questions).filter(|(_, question)| question.1 == is_english);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::adapters::LayerAdapters;
 use super::attention::Attention;
-use super::linear::Linear;
+use super::linear::Dense;
 use super::matrix::{Matrix, add_scaled};
 use super::ops::{Norm, gelu, gelu_backward};
 use super::tensor::Tensor;
@@ -42,7 +42,7 @@ pub struct Network {
 
 pub struct Layer {
     /// In the order of the constants below.
-    pub linears: Vec<Linear>,
+    pub linears: Vec<Dense>,
     pub attention_norm: Norm,
     pub output_norm: Norm,
     pub head_count: usize,

@@ -7,7 +7,7 @@ use rten_simd::{Isa, SimdOp};
 use rten_tensor::{NdTensorView, prelude::*};
 use rten_vecmath::MinMax;
 
-use super::matrix::{Matrix, View};
+use super::matrix::{Matrix, MatrixView};
 
 /// Processors without VNNI add pairs of products in 16 bits, which larger weights would overflow.
 const MAX_WEIGHT: f32 = 63.0;
@@ -28,7 +28,7 @@ pub struct Quantised {
 }
 
 impl Quantised {
-    pub fn new(matrix: View) -> Self {
+    pub fn new(matrix: MatrixView) -> Self {
         let ([height, width], columns) = (matrix.shape(), matrix.transposed().to_vec());
         let (mut levels, mut scales) = (Vec::with_capacity(columns.len()), Vec::with_capacity(width));
         for column in columns.chunks_exact(height) {

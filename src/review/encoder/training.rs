@@ -16,12 +16,12 @@ use super::tokenizer::{Token, Tokenizer};
 use super::tuned::Tuned;
 use super::weights::Purpose;
 use crate::contract::Orientation;
+use crate::intake::{Labels, require_both_labels};
+use crate::model::regression::{self, Point};
 use crate::model::sigmoid;
+use crate::model::thread::WholeThread;
 use crate::settings::EncoderSettings;
 use crate::telemetry::progress;
-use crate::model::thread::Thread;
-use crate::model::regression::{self, Point};
-use crate::intake::{Labels, require_both_labels};
 
 /// Fewer than the encoder reads in use, to save time.
 const TRAINING_TOKENS: usize = 80;
@@ -38,7 +38,12 @@ const CALIBRATION_RIDGE: f64 = 10.0;
 type Targets = [Option<f32>; 2];
 
 /// The bytes of an encoder file. The same threads in the same order give the same file on the same kind of processor.
-pub fn train(threads: &[Thread], labels: &Labels, settings: &EncoderSettings, is_english: bool) -> Result<Vec<u8>> {
+pub fn train(
+    threads: &[WholeThread],
+    labels: &Labels,
+    settings: &EncoderSettings,
+    is_english: bool,
+) -> Result<Vec<u8>> {
     require_both_labels(threads.iter().filter_map(|thread| labels.target(thread)))?;
     let mut random = Rng::with_seed(1);
     let (base, mut adapters) = starting_point(settings, is_english, &mut random)?;
@@ -72,7 +77,7 @@ fn starting_point(settings: &EncoderSettings, is_english: bool, random: &mut Rng
 }
 
 /// Decided by the text, so that a repeated question, or a later round of training, never leaks into calibration.
-fn is_held_back(thread: &Thread) -> bool {
+fn is_held_back(thread: &WholeThread) -> bool {
     let text = if thread.title.is_empty() { &thread.body } else { &thread.title };
     murmur2::murmur2(text.as_bytes(), 0).is_multiple_of(HOLD_BACK_ONE_IN)
 }
@@ -80,7 +85,7 @@ fn is_held_back(thread: &Thread) -> bool {
 fn fit(
     base: &Base,
     adapters: &mut Adapters,
-    examples: &[(&Thread, Targets)],
+    examples: &[(&WholeThread, Targets)],
     settings: &EncoderSettings,
     random: &mut Rng,
 ) -> Result<()> {
@@ -168,7 +173,7 @@ fn pass_gradient(
 }
 
 /// Temperature scaling (Guo et al., 2017), folded into each head.
-fn calibrate(tuned: &Tuned, adapters: &mut Adapters, held_back: &[(&Thread, Targets)]) -> Result<()> {
+fn calibrate(tuned: &Tuned, adapters: &mut Adapters, held_back: &[(&WholeThread, Targets)]) -> Result<()> {
     let states = tuned.states(&Vec::from_iter(held_back.iter().map(|&(thread, _)| thread)))?;
     for (index, head) in adapters.heads_mut().enumerate() {
         let points = states.iter().zip(held_back).filter_map(|(state, (_, targets))| {

@@ -9,8 +9,8 @@ use super::excerpt::{Excerpt, MAX_TOKENS};
 use super::network::{Network, QUESTIONS_PER_PASS};
 use super::tokenizer::Tokenizer;
 use super::weights::Purpose;
+use crate::model::thread::WholeThread;
 use crate::model::{Opinion, sigmoid};
-use crate::model::thread::Thread;
 
 pub struct Tuned {
     tokenizer: Tokenizer,
@@ -33,7 +33,7 @@ impl Tuned {
         })
     }
 
-    pub fn assess<A: Default + Sync>(&self, threads: &[&Thread<A>]) -> Result<Vec<Option<Opinion>>> {
+    pub fn assess<A: Default + Sync>(&self, threads: &[&WholeThread<A>]) -> Result<Vec<Option<Opinion>>> {
         let opinion = |state: Vec<f32>| {
             let probability = |head: &Head| sigmoid(head.logit(&state)) as f32;
             let p_no_question = self.no_question.as_ref().map(probability);
@@ -43,8 +43,8 @@ impl Tuned {
     }
 
     /// What the heads see of each question that can be read.
-    pub fn states<A: Default + Sync>(&self, threads: &[&Thread<A>]) -> Result<Vec<Option<Vec<f32>>>> {
-        let pass = |threads: &[&Thread<A>]| {
+    pub fn states<A: Default + Sync>(&self, threads: &[&WholeThread<A>]) -> Result<Vec<Option<Vec<f32>>>> {
+        let pass = |threads: &[&WholeThread<A>]| {
             let excerpts = threads.iter().map(|thread| Excerpt::new(thread, &self.tokenizer, MAX_TOKENS));
             let excerpts: Vec<_> = excerpts.collect::<Result<_>>()?;
             let questions = Vec::from_iter(excerpts.iter().flatten().map(|excerpt| excerpt.tokens(&self.tokenizer)));

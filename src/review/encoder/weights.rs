@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::adapters::LayerAdapters;
 use super::excerpt::MAX_TOKENS;
-use super::linear::{Linear, Precision};
+use super::linear::{Dense, Precision};
 use super::matrix::{Matrix, add_scaled};
 use super::network::{LINEARS, Layer, Network, Pooling};
 use super::ops::Norm;
@@ -120,11 +120,11 @@ impl Weights {
                 weights.values.extend(self.values(&format!("{layer}.{name}.weight"), &[height, inputs])?);
                 bias.extend(self.values(&format!("{layer}.{name}.bias"), &[height])?);
             }
-            let Purpose::Inference(adapters) = purpose else { return Ok(Linear::trainable(&weights, bias, precision)) };
+            let Purpose::Inference(adapters) = purpose else { return Ok(Dense::trainable(&weights, bias, precision)) };
             if let Some(adapter) = adapters.get(layers_above).map(|all| &all[part]) {
                 weights.add_product(adapter.up.transposed(), adapter.down.view());
             }
-            Ok(Linear::new(&weights, bias, precision))
+            Ok(Dense::new(&weights, bias, precision))
         };
         Ok(Layer {
             linears: (0..LINEARS).map(linear).collect::<Result<_>>()?,

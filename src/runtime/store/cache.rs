@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use serde_bytes::Bytes;
 
 use super::database::{Checkpoint, Damage};
-use super::record::{Record, Value};
+use super::row::{ThreadRow, Value};
 use super::rows::{Rows, Timer};
 use super::texts::Texts;
 use crate::contract::{Id, Time};
@@ -33,7 +33,7 @@ pub struct Store {
 
 #[derive(Default)]
 struct Held {
-    record: Record,
+    record: ThreadRow,
     timer: Timer,
     row: Option<i64>,
     is_unwritten: bool,
@@ -153,7 +153,9 @@ impl Store {
             self.evict()?;
         }
         let held = match self.rows.find(id)? {
-            Some((row, bytes, timer)) => Held { record: Record::new(bytes), timer, row: Some(row), ..Held::default() },
+            Some((row, bytes, timer)) => {
+                Held { record: ThreadRow::new(bytes), timer, row: Some(row), ..Held::default() }
+            }
             None => Held::default(),
         };
         self.held_bytes += held.size_bytes(id);

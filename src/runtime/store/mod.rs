@@ -3,7 +3,7 @@
 mod cache;
 mod database;
 mod folder;
-mod record;
+mod row;
 mod rows;
 mod texts;
 

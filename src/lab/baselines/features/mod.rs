@@ -16,7 +16,7 @@ pub use vector::{Rarity, Space, Term, Vector, Weighting};
 use serde::{Deserialize, Serialize};
 
 use crate::model::text::{BUCKETS, Features, Plain, Zone};
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
 use grams::{Grams, Kind};
 use heuristics::Measured;
 
@@ -56,7 +56,7 @@ impl Recipe {
     }
 
     /// Shows `emit` each occurrence of a feature, with what it adds to the vector.
-    pub fn read(&self, thread: &Thread, scratch: &mut Scratch, mut emit: impl FnMut(u32, f32)) {
+    pub fn read(&self, thread: &WholeThread, scratch: &mut Scratch, mut emit: impl FnMut(u32, f32)) {
         if self.unit.has_question() {
             let (title, body) = (thread.plain_title(), thread.plain_body().text);
             match self.features {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 
 use crate::model::signals::Ballot;
-use crate::model::thread::{Answer, Thread};
+use crate::model::thread::{Answer, WholeThread};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
 #[value(rename_all = "snake_case")]
@@ -37,7 +37,7 @@ impl Unit {
         }
     }
 
-    pub fn answers(self, thread: &Thread) -> &[Answer] {
+    pub fn answers(self, thread: &WholeThread) -> &[Answer] {
         match self.answer_part() {
             Some(Self::BestAns) => best(&thread.answers).map(std::slice::from_ref).unwrap_or_default(),
             Some(_) => &thread.answers,

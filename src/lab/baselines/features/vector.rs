@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Recipe, Scratch};
-use crate::model::thread::Thread;
+use crate::model::thread::WholeThread;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 pub enum Weighting {
@@ -62,7 +62,7 @@ impl Rarity {
 
 impl Recipe {
     /// The thread's vector before [`Recipe::weigh`].
-    pub fn count(&self, thread: &Thread, scratch: &mut Scratch) -> Vector {
+    pub fn count(&self, thread: &WholeThread, scratch: &mut Scratch) -> Vector {
         let mut terms = Vec::new();
         self.read(thread, scratch, |feature, value| terms.push(Term { feature, weight: 1.0, value }));
         terms.sort_unstable_by_key(|term| term.feature);
@@ -97,8 +97,8 @@ pub struct Space {
 }
 
 impl Space {
-    pub fn new(recipe: &Recipe, threads: &[&Thread]) -> Self {
-        let count = |scratch: &mut Scratch, thread: &&Thread| recipe.count(thread, scratch);
+    pub fn new(recipe: &Recipe, threads: &[&WholeThread]) -> Self {
+        let count = |scratch: &mut Scratch, thread: &&WholeThread| recipe.count(thread, scratch);
         let mut vectors: Vec<_> = threads.par_iter().map_init(Scratch::default, count).collect();
         let mut rarity = Rarity::new(recipe);
         vectors.iter().for_each(|vector| rarity.add(vector));
@@ -131,7 +131,8 @@ mod tests {
 
     /// The sorted values of "tea tea milk", in a corpus with "tea".
     fn values(weighting: Weighting, unit_length: bool) -> Vec<f32> {
-        let threads = ["tea tea milk", "tea"].map(|title| Thread { title: title.into(), ..Thread::default() });
+        let threads =
+            ["tea tea milk", "tea"].map(|title| WholeThread { title: title.into(), ..WholeThread::default() });
         let recipe = Recipe { weighting, unit_length, ..Recipe::new(Unit::Question, FeatureSet::Words) };
         let space = Space::new(&recipe, &threads.each_ref());
         let mut values: Vec<_> = space.vectors[0].iter().map(|term| (term.value * 1e4).round() / 1e4).collect();
@@ -152,7 +153,7 @@ mod tests {
     fn each_unit_reads_its_own_text() {
         let answer = |body: &str, score| Answer { body: body.into(), score: Some(score), ..Answer::default() };
         let answers = vec![answer("c d e f", 0), answer("a b", 5)];
-        let thread = Thread { title: "a".into(), answers, ..Thread::default() };
+        let thread = WholeThread { title: "a".into(), answers, ..WholeThread::default() };
         let terms = |unit| Recipe::new(unit, FeatureSet::Words).count(&thread, &mut Scratch::default()).len();
         let units = [Unit::Question, Unit::BestAns, Unit::AllAns, Unit::QBestans, Unit::QAllans];
         assert_eq!(units.map(terms), [1, 2, 6, 1 + 2, 1 + 6]);

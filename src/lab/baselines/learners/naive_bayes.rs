@@ -77,8 +77,8 @@ mod tests {
     use ndarray::{Array1, Array2};
 
     use super::super::Learner;
-    use crate::lab::baselines::features::Space;
     use crate::contract::Orientation::{self, Objective, Subjective};
+    use crate::lab::baselines::features::Space;
 
     #[test]
     fn weights_match_hand_arithmetic() {

@@ -37,8 +37,8 @@ pub(super) fn fit(examples: &[Example], dimensions: usize, cost: f32) -> Linear 
 #[cfg(test)]
 pub(super) mod tests {
     use super::super::{Labelled, Learner, Linear};
-    use crate::lab::baselines::features::Space;
     use crate::contract::Orientation::{self, Objective, Subjective};
+    use crate::lab::baselines::features::Space;
 
     /// Classes that overlap.
     pub fn overlapping() -> (Space, Vec<Labelled>) {

@@ -10,14 +10,14 @@ use rayon::prelude::*;
 use super::document::{Cell, Document};
 use super::sample::{deal, shuffled_strata};
 use super::{Outcome, paired_difference};
+use crate::contract::Orientation;
 use crate::lab::baselines::cotraining::{CoTraining, Corpus};
 use crate::lab::baselines::features::{Lexicon, Recipe, Space};
 use crate::lab::baselines::learners::{Labelled, Learner, Linear, split};
-use crate::contract::Orientation;
 use crate::model::sigmoid;
+use crate::model::thread::WholeThread;
 use crate::settings::SignalSettings;
 use crate::telemetry::progress;
-use crate::model::thread::Thread;
 
 const FOLDS: usize = 5;
 
@@ -37,7 +37,7 @@ pub enum Paper {
 /// Threads with answers, as in the papers.
 pub struct Study<'a> {
     /// The labelled ones, and then the archive in a random order. Every space keeps this order.
-    threads: Vec<&'a Thread>,
+    threads: Vec<&'a WholeThread>,
     labelled: Vec<Labelled>,
     bar: ProgressBar,
 }
@@ -46,7 +46,7 @@ pub struct Study<'a> {
 type Scores = Vec<f32>;
 
 impl<'a> Study<'a> {
-    pub fn new(threads: &'a [Thread]) -> Result<Self> {
+    pub fn new(threads: &'a [WholeThread]) -> Result<Self> {
         let answered = threads.iter().filter(|thread| !thread.answers.is_empty());
         let (mut threads, mut archive): (Vec<_>, Vec<_>) = answered.partition(|thread| thread.label.is_some());
         let labelled: Vec<_> = threads.iter().filter_map(|thread| thread.label).enumerate().collect();

@@ -3,17 +3,17 @@
 use clap::ValueEnum;
 
 use super::{Study, change, co_train, cross_validate, row};
+use crate::contract::Orientation::Subjective;
+use crate::contract::Signal::{self, AnswerNumber, Like, Poll, Source, Vote};
 use crate::lab::baselines::cotraining::{CoTraining, Corpus};
 use crate::lab::baselines::features::{FeatureSet, Heuristic, Lexicon, Recipe, Unit};
 use crate::lab::baselines::learners::{Labelled, Learner};
 use crate::lab::baselines::{Method, MethodOptions, labeller};
-use crate::contract::Orientation::Subjective;
-use crate::contract::Signal::{self, AnswerNumber, Like, Poll, Source, Vote};
 use crate::lab::evaluation::document::{Cell, Plot, Section, Series};
 use crate::lab::evaluation::{Confusion, Outcome, macro_f1};
+use crate::lab::training::Options;
 use crate::model::logit;
 use crate::settings::SignalSettings;
-use crate::lab::training::Options;
 
 const BAYES: Learner = Learner::NaiveBayes;
 const NGRAMS: FeatureSet = FeatureSet::WordNgrams;

@@ -3,9 +3,9 @@
 use crate::contract::Id;
 use crate::contract::Orientation::{self, Objective, Subjective};
 use crate::model::learning::{Bag, Learner, Lesson, Taught, Update};
+use crate::model::signals::{Share, Tally};
 use crate::model::{Base, Evidence, Model, TextScore, sigmoid};
 use crate::settings::Settings;
-use crate::model::signals::{Share, Tally};
 
 const WORDS: u32 = 2000;
 

@@ -4,8 +4,8 @@ use super::platform::{Platform, features_of, first_p};
 use crate::contract::Orientation::{self, Objective, Subjective};
 use crate::contract::Signal;
 use crate::model::learning::{Bag, Guard, HoldBack, Learner, Lesson, SignalFault, Update};
-use crate::model::{Evidence, Fusion};
 use crate::model::signals::Tally;
+use crate::model::{Evidence, Fusion};
 
 const TEXT_ALONE: &str = "[learning]\nuse_answers = false\nuse_signals = false";
 
@@ -23,7 +23,13 @@ fn taught(settings: &str, change: impl FnMut(&mut Lesson, Orientation, &Learner)
 }
 
 fn weight(learner: &Learner, signal: Signal) -> f64 {
-    learner.report().signals.iter().find(|cue| cue.signal == signal && cue.says == Objective).unwrap().weight
+    learner
+        .report()
+        .signals
+        .iter()
+        .find(|indicator| indicator.signal == signal && indicator.says == Objective)
+        .unwrap()
+        .weight
 }
 
 #[test]
@@ -48,7 +54,8 @@ fn two_signals_that_say_the_same_share_one_weight() {
     let (alone, ..) = taught("", |lesson, _, _| lesson.evidence.tally.likes = None);
     let (twinned, ..) = taught("", |lesson, _, _| {
         let tally = &mut lesson.evidence.tally;
-        (tally.likes, tally.votes) = (None, tally.sourced.then_some(crate::model::signals::Share { best: 9, total: 9 }));
+        (tally.likes, tally.votes) =
+            (None, tally.sourced.then_some(crate::model::signals::Share { best: 9, total: 9 }));
     });
     let (one, pair) = (weight(&alone, Signal::Source), [Signal::Source, Signal::Vote].map(|s| weight(&twinned, s)));
     assert!(pair[1] > 0.1 && (pair[0] + pair[1] - one).abs() < 0.1 * one, "{one} {pair:?}");
@@ -85,7 +92,10 @@ fn threads_that_settle_before_their_answers_are_read_still_teach() {
     updates.iter().for_each(|update| learner.apply(update));
     assert!(platform.accuracy(&learner) > 0.7, "{}", platform.accuracy(&learner));
     let report = learner.report();
-    assert!(report.signals.iter().any(|cue| cue.signal == Signal::Source && cue.coverage > 0.25), "{report:?}");
+    assert!(
+        report.signals.iter().any(|indicator| indicator.signal == Signal::Source && indicator.coverage > 0.25),
+        "{report:?}"
+    );
 }
 
 #[test]

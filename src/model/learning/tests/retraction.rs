@@ -5,10 +5,10 @@ use crate::contract::Id;
 use crate::contract::Orientation::{Objective, Subjective};
 use crate::model::learning::sample::Moments;
 use crate::model::learning::{Bag, Learner, Lesson, Update};
-use crate::model::{Counts, Evidence, TextScore};
-use crate::settings::Settings;
 use crate::model::signals::{Share, Tally};
 use crate::model::text::{BUCKETS, Bucket};
+use crate::model::{Counts, Evidence, TextScore};
+use crate::settings::Settings;
 
 const QUICK_FADING: &str = "learning.half_life = 100";
 

@@ -28,7 +28,7 @@ impl Ballot {
 
 /// A thread's answers, most liked and then earliest first. A change takes logarithmic time.
 #[derive(Debug, Default)]
-pub struct Standings {
+pub struct Ranking {
     ballots: HashMap<Id, Ballot>,
     ranking: BTreeSet<(Reverse<u32>, Time, Id)>,
     likes: Sum,
@@ -54,7 +54,7 @@ impl Sum {
     }
 }
 
-impl Standings {
+impl Ranking {
     /// Adds, replaces or removes an answer.
     pub fn set(&mut self, id: &Id, ballot: Option<Ballot>) {
         if let Some(old) = self.ballots.remove(id) {

@@ -16,7 +16,7 @@ const LONG_BYTES: usize = 2048;
 type Numbers = HashMap<Part, i64>;
 
 #[derive(Default)]
-pub(super) struct Record {
+pub(super) struct ThreadRow {
     bytes: Vec<u8>,
     /// No entry in so many of the first bytes supersedes another.
     tidy_bytes: usize,
@@ -43,7 +43,7 @@ impl Value<'_> {
 /// A part's letter and answer id, and its value.
 type Entry<'a> = ((u8, &'a Bytes), Value<'a>);
 
-impl Record {
+impl ThreadRow {
     /// From the bytes of a tidy record.
     pub fn new(bytes: Vec<u8>) -> Self {
         Self { tidy_bytes: bytes.len(), bytes, numbers: None }
@@ -140,7 +140,7 @@ mod tests {
 
     #[test]
     fn the_last_entry_counts_and_tidying_discards_the_texts_of_the_others() {
-        let (mut record, answer) = (Record::default(), Id::from(7));
+        let (mut record, answer) = (ThreadRow::default(), Id::from(7));
         for (part, value) in [
             (Part::Question, Value::Large(1)),
             (Part::Summary, Value::Small(Bytes::new(b"old"))),
@@ -168,7 +168,7 @@ mod tests {
 
     #[test]
     fn the_index_of_a_long_record_follows_its_changes() {
-        let (mut record, text) = (Record::default(), |answer| Part::AnswerText(Id::from(answer)));
+        let (mut record, text) = (ThreadRow::default(), |answer| Part::AnswerText(Id::from(answer)));
         (0..1000).for_each(|answer| record.set(&text(answer), Value::Large(answer as i64)).unwrap());
         assert_eq!(record.number(&text(7)).unwrap(), Some(7));
         assert!(record.numbers.is_some());
