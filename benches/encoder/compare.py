@@ -1,7 +1,7 @@
 """Compares askroute's encoder with Transformers for its outputs, and with ONNX Runtime for its rate on one core.
 
 pip install torch transformers onnxruntime
-python benches/encoder/compare.py THREADS.jsonl...
+python -m benches.encoder.compare THREADS.jsonl...
 """
 
 import argparse
@@ -17,8 +17,9 @@ import numpy as np
 import onnxruntime
 import torch
 from huggingface_hub import hf_hub_download
-from score import bench
 from transformers import AutoModel, AutoTokenizer
+
+from benches.encoder.score import bench
 
 # The English base is the one whose ONNX exports are on the hub.
 BASES = {

@@ -3,38 +3,39 @@
 import json
 import re
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from benches.harness import jobs
+from benches.harness.bench import Bench
+from benches.harness.broker import Broker
+
 QUIET_SECONDS = 2
 
 
 class Daemon:
-    def __init__(self, askroute: Path, brokers: str, folder: Path) -> None:
-        self.askroute, self.brokers, self.log = askroute, brokers, folder / "log"
-        self.prefix = f"learning-{time.time_ns()}"
-        self.cluster = ["--brokers", brokers, "--set", f"topics.prefix={self.prefix}"]
+    def __init__(self, instance: jobs.Instance) -> None:
+        self.instance, self.topics = instance, instance.topics
 
     def learn(self, events: Iterable[str], model: Path) -> str:
         """Exports the model once it has stopped changing, and gives every reason that the guard has logged."""
         before, version = self.version(), 0
-        keyed = "".join(f"{json.loads(event)['question_id']}\t{event}" for event in events)
-        kcat = ["kcat", "-P", "-b", self.brokers, "-t", f"{self.prefix}.questions", "-K", "\t"]
-        subprocess.run([*kcat, "-X", "partitioner=murmur2_random"], input=keyed, text=True, check=True)
+        self.instance.drain(f"{json.loads(event)['question_id']}\t{event}".encode() for event in events)
         while (latest := self.version()) == before or latest != version:
             version = latest
             time.sleep(QUIET_SECONDS)
         self.model("export", "--output", model)
-        return guard_reasons(self.log.read_text())
+        return guard_reasons(self.instance.log.read_text())
 
     def version(self) -> int:
         return int(json.loads(self.model("show"))["version"])
 
     def model(self, *arguments: str | Path) -> bytes:
-        return subprocess.check_output([self.askroute, "model", *arguments, *self.cluster])
+        return subprocess.check_output(
+            [self.topics.bench.programs["askroute"], "model", *arguments, *self.topics.options()]
+        )
 
 
 def guard_reasons(log: str) -> str:
@@ -42,17 +43,8 @@ def guard_reasons(log: str) -> str:
 
 
 @contextmanager
-def running(askroute: Path, brokers: str, start: Path, settings: Sequence[str]) -> Iterator[Daemon]:
-    with tempfile.TemporaryDirectory() as folder:
-        daemon = Daemon(askroute, brokers, Path(folder))
-        own = ["--set", f"model.path={start}", "--listen", "127.0.0.1:0", "--state-dir", f"{folder}/state"]
-        command = [str(askroute), "run", "--set=encoder.review=false", *daemon.cluster, *own, *settings]
-        with daemon.log.open("w") as log, subprocess.Popen(command, stderr=log) as child:
-            try:
-                while "read the cluster's model" not in daemon.log.read_text():
-                    if child.poll() is not None:
-                        raise SystemExit(daemon.log.read_text())
-                    time.sleep(0.1)
-                yield daemon
-            finally:
-                child.terminate()
+def running(bench: Bench, broker: Broker, start: Path, settings: Sequence[str]) -> Iterator[Daemon]:
+    job = jobs.askroute(settings=[jobs.FAST, f"--set=model.path={start}", *settings])
+    with jobs.on_new_topics(bench, broker, job) as instance:
+        instance.wait_until_ready()
+        yield Daemon(instance)

@@ -1,9 +1,5 @@
-"""Measures online learning through the command line, and prints Markdown tables.
+"""Measures online learning, through `askroute process` or through the daemon."""
 
-python3 benches/learning/replay.py DATA [--brokers HOST:PORT]
-"""
-
-import argparse
 import gzip
 import io
 import itertools
@@ -17,11 +13,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import daemon
-import plot
-import streams
+from benches.harness.bench import ROOT, Bench, table
+from benches.harness.broker import Broker, running_broker
+from benches.learning import daemon, plot, streams
 
-ROOT = Path(__file__).parents[2]
 SETS = ("semeval", "quest", "nfcats", "yahoo", "stackexchange", "reddit")
 PLATFORMS = {"stackexchange": "Stack Exchange", "reddit": "Reddit"}
 TEXT_ALONE = ("--set", "learning.use_answers=false", "--set", "learning.use_signals=false")
@@ -29,29 +24,36 @@ NO_POLLS = ("--set", "signals.poll_tags=")
 PARTS = ("unseen", "default", "blank", "floods", "shaping", "curves")
 FLOOD_THREADS = 100_000
 SHAPING_ROUNDS = 8
+CURVES = ROOT / "target/learning-curves.svg"
 CURVE_SHARES = (0.015, 0.03, 0.06, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 1.0)
 
 # Takes more events, and gives the model that all of them so far have taught.
 Replay = Callable[[Iterable[str]], Path]
 
 
-class Bench:
-    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
-        self.options, self.scratch = options, scratch
-        self.names = (scratch / f"{number}.askroute" for number in itertools.count())
+class Study:
+    def __init__(self, bench: Bench, broker: Broker | None) -> None:
+        self.bench, self.broker, self.scratch = bench, broker, bench.work
+        self.askroute = bench.programs["askroute"]
+        self.names = (self.scratch / f"{number}.askroute" for number in itertools.count())
         self.events = {name: io.StringIO(self.run("import", self.archive(name))).readlines() for name in PLATFORMS}
         self.unseen = {name: self.train_without(name) for name in PLATFORMS}
         self.built_in = ROOT / "models/default.askroute"
-        self.dev_sets = [options.data / "labelled" / name / "dev.jsonl" for name in SETS]
+        self.dev_sets = [bench.data / "labelled" / name / "dev.jsonl" for name in SETS]
         self.guard = ""
-        self.replaying = self.in_daemon if options.brokers else self.in_process
+        self.replaying = self.in_daemon if broker else self.in_process
+
+    def run_parts(self) -> None:
+        table("Macro-F1", ["Replay", "Before", "After", "Change (95% interval)", "The guard reported"])
+        for part in filter(self.bench.includes, PARTS):
+            getattr(self, f"part_{part}")()
 
     def run(self, *arguments: str | Path, stdin: str | None = None) -> str:
-        command = [self.options.askroute, *arguments]
+        command = [self.askroute, *arguments]
         return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, text=True, check=True).stdout
 
     def archive(self, name: str) -> Path:
-        return Path(self.options.data, "archives", f"{name}.jsonl.gz")
+        return Path(self.bench.data, "archives", f"{name}.jsonl.gz")
 
     def threads(self, name: str) -> list[streams.Thread]:
         with gzip.open(self.archive(name), "rt") as file:
@@ -59,7 +61,7 @@ class Bench:
 
     def labelled(self, name: str) -> list[Path]:
         """A set's train and dev questions as one file."""
-        parts = (self.options.data / "labelled" / name / f"{split}.jsonl" for split in ("train", "dev"))
+        parts = (self.bench.data / "labelled" / name / f"{split}.jsonl" for split in ("train", "dev"))
         path = self.scratch / f"{name}.jsonl"
         path.write_text("".join(part.read_text() for part in parts))
         return [path]
@@ -72,9 +74,11 @@ class Bench:
     def process(self, start: Path, events: Iterable[str], settings: Sequence[str] = ()) -> Path:
         """Replays events, and keeps the guard's reasons in `self.guard`."""
         model = next(self.names)
-        command = [self.options.askroute, "process", "-", "--fast", "--model", start, "--save-model", model, *settings]
+        command = [self.askroute, "process", "-", "--fast", "--model", start, "--save-model", model, *settings]
         with tempfile.TemporaryFile("w+") as log:
-            child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log, text=True)
+            child = subprocess.Popen(
+                list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log, text=True
+            )
             assert child.stdin
             child.stdin.writelines(events)
             child.communicate()
@@ -96,7 +100,8 @@ class Bench:
 
     @contextmanager
     def in_daemon(self, start: Path, settings: Sequence[str] = ()) -> Iterator[Replay]:
-        with daemon.running(self.options.askroute, self.options.brokers, start, settings) as running:
+        assert self.broker
+        with daemon.running(self.bench, self.broker, start, settings) as running:
 
             def replay(events: Iterable[str]) -> Path:
                 self.guard = running.learn(events, model := next(self.names))
@@ -180,7 +185,9 @@ class Bench:
             }
             for name, title in PLATFORMS.items()
         }
-        self.options.plot.write_text(plot.figure(panels))
+        CURVES.parent.mkdir(exist_ok=True)
+        CURVES.write_text(plot.figure(panels))
+        print(f"\nThe curves are in {CURVES}")
 
     def curve(self, name: str, settings: Sequence[str]) -> plot.Curve:
         events, files, points = self.events[name], self.labelled(name), []
@@ -191,20 +198,10 @@ class Bench:
         return points
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="the folder that holds labelled/ and archives/")
-    parser.add_argument("--askroute", type=Path, default=ROOT / "target/release/askroute", help="the binary")
-    parser.add_argument("--brokers", help="replay through the daemon, with kcat, on a broker that can be thrown away")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
-    parser.add_argument("--plot", type=Path, default=ROOT / "docs/learning-curves.svg", help="where the curves go")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options, Path(scratch))
-        print("| Replay | Before | After | Change (95% interval) | The guard reported |\n|---|---|---|---|---|")
-        for part in options.only:
-            getattr(bench, f"part_{part}")()
+def in_process(bench: Bench) -> None:
+    Study(bench, None).run_parts()
 
 
-if __name__ == "__main__":
-    main()
+def in_daemon(bench: Bench) -> None:
+    with running_broker(bench) as broker:
+        Study(bench, broker).run_parts()

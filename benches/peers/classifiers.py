@@ -9,11 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import corpus
 import orjson
-import timing
-from bench import HERE, Bench, check, progress, ratios, row, table
-from corpus import Json
+
+from benches.harness import corpus, timing
+from benches.harness.bench import PEERS, Bench, check, progress, ratios, row, table
+from benches.harness.corpus import Json
 
 QUESTIONS = 200_000
 # The slower peers get only the first of them.
@@ -49,7 +49,7 @@ def classifiers(bench: Bench) -> list[Classifier]:
     vw = [sys.executable, "-m", "vowpalwabbit", "--quiet"]
     learning = ["--ngram", 2, "-b", 20, "--loss_function", "logistic", "--link", "logistic"]
     fasttext = ["-wordNgrams", 2, "-dim", 10, "-bucket", 1 << 20, "-epoch", 1, "-thread", 1, "-verbose", 0]
-    river = [sys.executable, HERE / "river_job.py"]
+    river = [sys.executable, PEERS / "river_job.py"]
 
     def as_json(question: Json) -> str:
         return orjson.dumps({name: question[name] for name in ("id", "title", "body", "label")}).decode()

@@ -5,13 +5,12 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-import corpus
-import jobs
 import orjson
-import timing
-from bench import Bench, check, percentile, row, table
-from broker import running_broker
-from corpus import Event, Json
+
+from benches.harness import corpus, jobs, timing
+from benches.harness.bench import Bench, check, percentile, row, table
+from benches.harness.broker import running_broker
+from benches.harness.corpus import Event, Json
 
 THREADS = 20_000
 POSTS = 100_000

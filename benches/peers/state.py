@@ -5,12 +5,11 @@ import shutil
 import time
 from typing import NamedTuple
 
-import corpus
-import jobs
-from bench import Bench, check, progress, ratios, row, table
-from broker import PARTITIONS, line, running_broker
-from jobs import Cost, Instance, check_decisions, each_running
-from streaming import STREAMS
+from benches.harness import corpus, jobs
+from benches.harness.bench import Bench, check, progress, ratios, row, table
+from benches.harness.broker import PARTITIONS, line, running_broker
+from benches.harness.jobs import Cost, Instance, check_decisions, each_running
+from benches.peers.streaming import STREAMS
 
 THREADS = 100_000
 UPDATES = 100_000

@@ -4,12 +4,11 @@ import statistics
 import time
 from dataclasses import replace
 
-import corpus
-import jobs
-from bench import Bench, check, percentile, ratios, row, table
-from broker import line, running_broker
-from corpus import Event
-from jobs import COPY, Cost, Instance, Job, check_decisions, each_running
+from benches.harness import corpus, jobs
+from benches.harness.bench import Bench, check, percentile, ratios, row, table
+from benches.harness.broker import line, running_broker
+from benches.harness.corpus import Event
+from benches.harness.jobs import COPY, Cost, Instance, Job, check_decisions, each_running
 
 ARCHIVE_THREADS = 18_281
 EVENTS_PER_SECOND = 2000

@@ -9,10 +9,11 @@ from typing import IO, NamedTuple
 
 import orjson
 import psutil
-from bench import ROOT, Bench, check
 from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
-from corpus import Event, Json
+
+from benches.harness.bench import ROOT, Bench, check
+from benches.harness.corpus import Event, Json
 
 # askroute's defaults.
 PARTITIONS, OUTPUT_PARTITIONS = 4, 1
@@ -79,6 +80,10 @@ class Topics:
         names = [name for name in self.admin.list_topics().topics if self.prefix in name]
         for deleted in self.admin.delete_topics(names).values():
             deleted.result()
+
+    def options(self) -> list[str]:
+        """What points an askroute command at these topics."""
+        return ["--brokers", self.broker.address, f"--set=topics.prefix={self.prefix}"]
 
     def load(self, job: str, *arguments: object) -> list[str]:
         return [str(self.bench.programs["load"]), job, self.broker.address, *map(str, arguments)]

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
-from bench import Bench
+
+from benches.harness.bench import Bench
 
 Json = dict[str, Any]
 # askroute reads all digits alike, so only letters make a title new.

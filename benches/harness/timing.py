@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bench import Bench, check
+from benches.harness.bench import Bench, check
 
 
 class Timing(NamedTuple):

@@ -7,15 +7,16 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from bench import HERE, ROOT, Bench, check, progress
-from broker import PARTITIONS, Broker, Topics, wait_until
+
+from benches.harness.bench import PEERS, ROOT, Bench, check, progress
+from benches.harness.broker import PARTITIONS, Broker, Topics, wait_until
 
 STREAMS = {
     "processing.guarantee": "exactly_once_v2",
@@ -39,10 +40,10 @@ class Job(NamedTuple):
     command: Callable[[Topics, Path], list[str]]
 
 
-def askroute(name: str = "askroute") -> Job:
+def askroute(name: str = "askroute", settings: Sequence[str] = (FAST,)) -> Job:
     def command(topics: Topics, state: Path) -> list[str]:
-        places = ["--brokers", topics.broker.address, "--state-dir", str(state), "--listen", "127.0.0.1:0"]
-        return [str(topics.bench.programs["askroute"]), "run", *places, f"--set=topics.prefix={topics.prefix}", FAST]
+        places = ["--state-dir", str(state), "--listen", "127.0.0.1:0"]
+        return [str(topics.bench.programs["askroute"]), "run", *topics.options(), *places, *settings]
 
     return Job(name, command)
 
@@ -52,7 +53,7 @@ def bare_loop() -> Job:
 
 
 def quix(name: str, commit_seconds: float) -> Job:
-    job = [sys.executable, str(HERE / "quix_job.py")]
+    job = [sys.executable, str(PEERS / "quix_job.py")]
     return Job(
         name, lambda topics, state: [*job, topics.broker.address, topics.prefix, str(state), str(commit_seconds)]
     )
@@ -76,7 +77,7 @@ def kafka_streams(name: str, commit_ms: int, linger_ms: int, is_lean: bool = Fal
 @cache
 def class_path(work: Path) -> str:
     jars = subprocess.check_output([ROOT / "scripts/kafka", "install"], text=True).strip() + "/*"
-    subprocess.run(["javac", "-proc:none", "-cp", jars, "-d", work / "classes", HERE / "StreamsJob.java"], check=True)
+    subprocess.run(["javac", "-proc:none", "-cp", jars, "-d", work / "classes", PEERS / "StreamsJob.java"], check=True)
     return f"{work / 'classes'}:{jars}"
 
 
@@ -161,6 +162,11 @@ class Instance:
     def wait_until_ready(self) -> None:
         self.wait_until(lambda: self.metric("ready") == 1, "to be ready")
 
+    def wait_until_reviewing(self) -> None:
+        self.wait_until_ready()
+        signs = ("reviewing", "loaded the encoder")
+        self.wait_until(lambda: all(sign in self.log.read_text() for sign in signs), "to review")
+
     def metric(self, pattern: str) -> int:
         """The sum of askroute's series that match."""
         with urllib.request.urlopen(f"http://{self.address()}/metrics") as page:
@@ -177,14 +183,20 @@ def running(job: Job, topics: Topics, name: str) -> Iterator[Instance]:
         shutil.rmtree(instance.state, ignore_errors=True)
 
 
+@contextmanager
+def on_new_topics(bench: Bench, broker: Broker, job: Job) -> Iterator[Instance]:
+    topics = Topics(bench, broker, next(PREFIXES))
+    with running(job, topics, "first") as instance:
+        yield instance
+    topics.delete()
+
+
 def each_running(bench: Bench, broker: Broker, jobs: Iterable[Job]) -> Iterator[Instance]:
     """Runs the chosen jobs one after the other, each on new topics."""
     for job in filter(lambda job: bench.includes(job.name), jobs):
         progress(job.name)
-        topics = Topics(bench, broker, next(PREFIXES))
-        with running(job, topics, "first") as instance:
+        with on_new_topics(bench, broker, job) as instance:
             yield instance
-        topics.delete()
 
 
 def wait_for_even_shares(first: Instance, second: Instance) -> None:

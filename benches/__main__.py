@@ -9,13 +9,13 @@ import tempfile
 import time
 from pathlib import Path
 
-import classifiers
-import commands
 import orjson
 import psutil
-import state
-import streaming
-from bench import ROOT, Bench, progress
+
+from benches.encoder import review
+from benches.harness.bench import ROOT, Bench, progress
+from benches.learning import replay
+from benches.peers import classifiers, commands, state, streaming
 
 SECTIONS = {
     "classify": classifiers.classify,
@@ -27,6 +27,9 @@ SECTIONS = {
     "latency": streaming.latency,
     "state": state.state,
     "million": state.million,
+    "review": review.review,
+    "learning": replay.in_process,
+    "learning-daemon": replay.in_daemon,
     "tuning": streaming.tuning,
 }
 
@@ -50,7 +53,9 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("sections", metavar="SECTION", nargs="*", help=sections)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the size of every input (default 1)")
     parser.add_argument("--rounds", type=int, default=3, help="timed rounds, of which the median counts (default 3)")
-    parser.add_argument("--only", action="append", default=[], metavar="TEXT", help="only jobs with this in their name")
+    parser.add_argument(
+        "--only", action="append", default=[], metavar="TEXT", help="only jobs or parts with this in their name"
+    )
     program = "use this build of askroute, load or lessons instead of running cargo"
     parser.add_argument("--program", action="append", default=[], metavar="NAME=PATH", help=program)
     options = parser.parse_intermixed_args()

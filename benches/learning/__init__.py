@@ -1,0 +1,1 @@
+"""What online learning gains, and what bad signals cost."""

@@ -1,0 +1,1 @@
+"""Speed and memory, beside other programs that do the same job."""
