@@ -7,6 +7,7 @@ pub mod engine;
 pub mod http;
 pub mod intake;
 pub mod kafka;
+#[cfg(feature = "lab")]
 pub mod lab;
 pub mod model;
 pub mod review;

@@ -1,7 +1,10 @@
+#[cfg(feature = "lab")]
+mod baseline;
+
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
 
 use super::Context;
@@ -9,8 +12,6 @@ use crate::contract::{Id, Orientation, Reason, Route};
 use crate::engine::routing::{Grounds, Post};
 use crate::intake::{Answers, Needs, ThreadsFile};
 use crate::kafka::{Cluster, LessonLog};
-use crate::lab::baselines::features::Scratch;
-use crate::lab::baselines::{Baseline, Classifier};
 use crate::model::text::Features;
 use crate::model::thread::{Question, WholeThread};
 use crate::model::{Explanation, Model};
@@ -66,10 +67,13 @@ impl Args {
             let replica = LessonLog::new(&cluster)?.load_existing()?.into_inner();
             return self.by_model(replica.scorer().model, replica.scorer().name, context);
         }
-        match Classifier::load(self.model.as_deref().or(context.settings.model.path()))? {
-            Classifier::Model(model) => self.by_model(&model, &ModelReplica::first_name(&model)?, context),
-            Classifier::Baseline(baseline, _) => self.by_baseline(&baseline, context),
+        let path = self.model.as_deref().or(context.settings.model.path());
+        #[cfg(feature = "lab")]
+        if let Some(baseline) = baseline::load(path)? {
+            return self.by_baseline(&baseline, context);
         }
+        let model = Model::load(path)?;
+        self.by_model(&model, &ModelReplica::first_name(&model)?, context)
     }
 
     fn by_model(&self, model: &Model, name: &str, context: &Context) -> Result<()> {
@@ -135,35 +139,6 @@ impl Args {
             },
         };
         // A file that breaks off still gives every thread before the break.
-        out.flush()?;
-        ended
-    }
-
-    fn by_baseline(&self, baseline: &Baseline, Context { settings, bad_lines, .. }: &Context) -> Result<()> {
-        ensure!(
-            !self.tiers.encoder && !self.explain,
-            "--encoder and --explain need a model that the daemon can run, and this is a baseline"
-        );
-        ensure!(self.with_answers || baseline.reads_question(), "this model reads only answers: add --with-answers");
-        let (mut scratch, mut out) = (Scratch::default(), super::stdout());
-        let ended =
-            ThreadsFile::open(&self.file, bad_lines)?.needing(Needs::default()).threads().try_for_each(|thread| {
-                let mut thread: WholeThread = thread?;
-                thread.answers.retain(|_| self.with_answers);
-                let p_subjective = baseline.p_subjective(&thread, &mut scratch);
-                let line = Line {
-                    id: thread.id,
-                    community: thread.community,
-                    orientation: Orientation::of(p_subjective),
-                    p_subjective,
-                    route: Route::at(p_subjective, settings.routing.threshold),
-                    reason: Reason::Model,
-                    model: "baseline",
-                    second_opinion: None,
-                    explanation: None,
-                };
-                Ok(crate::contract::json::write_line(&mut out, &line)?)
-            });
         out.flush()?;
         ended
     }

@@ -10,8 +10,9 @@ use crate::intake::Labels;
 use crate::lab::baselines::features::Unit;
 use crate::lab::baselines::{Classifier, MethodOptions};
 use crate::lab::evaluation::document::Document;
-use crate::lab::evaluation::{Report, Run, Sample, Stage, predict_routes};
+use crate::lab::evaluation::{Report, Run, Sample, Stage};
 use crate::lab::training::Options;
+use crate::review::predict_routes;
 use crate::runtime::ModelReplica;
 use crate::settings::Settings;
 

@@ -6,16 +6,19 @@ mod completions;
 mod dead_letters;
 mod demo;
 mod download;
+#[cfg(feature = "lab")]
 mod evaluate;
 mod import;
 mod model;
 mod process;
+#[cfg(feature = "lab")]
 mod reproduce;
 mod reshard;
 mod review;
 mod run;
 mod schema;
 mod show;
+#[cfg(feature = "lab")]
 mod train;
 mod try_model;
 mod webhooks;
@@ -61,6 +64,7 @@ enum Command {
     Import(import::Args),
     Process(process::Args),
     Classify(classify::Args),
+    #[cfg(feature = "lab")]
     Train(train::Args),
     Show(show::Args),
     Model(model::Args),
@@ -71,7 +75,9 @@ enum Command {
     Check(check::Args),
     Schema(schema::Args),
     Completions(completions::Args),
+    #[cfg(feature = "lab")]
     Evaluate(Box<evaluate::Args>),
+    #[cfg(feature = "lab")]
     Reproduce(reproduce::Args),
 }
 
@@ -119,11 +125,14 @@ pub fn main() -> ExitCode {
         Command::Classify(args) => args.run(&context),
         Command::Webhooks(args) => args.run(&context),
         Command::Import(args) => args.run(&context),
+        #[cfg(feature = "lab")]
         Command::Train(args) => args.run(&context),
         Command::Check(args) => args.run(&context),
         Command::Schema(args) => args.run(),
         Command::Completions(args) => args.run(),
+        #[cfg(feature = "lab")]
         Command::Evaluate(args) => args.run(&context),
+        #[cfg(feature = "lab")]
         Command::Reproduce(args) => args.run(&context),
     };
     match result.and_then(|()| Ok(context.bad_lines.verdict()?)) {

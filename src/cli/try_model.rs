@@ -10,9 +10,8 @@ use crate::contract::{Id, Orientation, Route, Time};
 use crate::engine::routing::Basis;
 use crate::engine::{Inspected, Part, Phase};
 use crate::kafka::Cluster;
-use crate::lab::evaluation::predict_routes;
 use crate::model::{Model, rounded};
-use crate::review::Scope;
+use crate::review::{Scope, predict_routes};
 use crate::settings::Settings;
 
 #[derive(Serialize)]

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 
 use super::Baseline;
 use super::features::Scratch;
-use crate::engine::routing::Basis;
 use crate::model::thread::WholeThread;
 use crate::model::{BASELINE_FORMAT, Evidence, Model};
+use crate::review::Prediction;
 use crate::settings::SignalSettings;
 use crate::stored;
 
@@ -17,15 +17,6 @@ pub enum Classifier {
     Model(Box<Model>),
     /// With the reason why the daemon cannot run it.
     Baseline(Baseline, &'static str),
-}
-
-/// A thread's probability of subjective when it is asked, and once its answers and signals are in.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Prediction {
-    pub question: f64,
-    pub thread: f64,
-    /// What decided its route, where it was routed as the daemon would.
-    pub basis: Option<Basis>,
 }
 
 impl From<Baseline> for Classifier {

@@ -11,6 +11,6 @@ mod method;
 mod options;
 mod stored;
 
-pub use classifier::{Classifier, Prediction};
+pub use classifier::Classifier;
 pub use options::{Method, MethodOptions};
 pub use stored::Baseline;

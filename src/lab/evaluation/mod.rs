@@ -5,12 +5,10 @@ pub mod document;
 pub mod experiments;
 mod metrics;
 mod report;
-mod routes;
 mod sample;
 mod sections;
 
 pub use bootstrap::{Interval, mean_macro_f1, paired_difference};
 pub use metrics::{Bin, ClassScores, Confusion, Outcome, calibration_error, macro_f1, reliability};
 pub use report::{Report, Run, Stage};
-pub use routes::predict_routes;
 pub use sample::Sample;

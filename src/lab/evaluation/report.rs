@@ -13,7 +13,7 @@ use super::{calibration_error, macro_f1, mean_macro_f1, paired_difference, relia
 use crate::contract::Orientation::{self, Objective, Subjective};
 use crate::contract::{Route, Signal};
 use crate::engine::routing::Basis;
-use crate::lab::baselines::Prediction;
+use crate::review::Prediction;
 use crate::settings::{Settings, SignalSettings};
 
 /// A model's predictions for the cases of a sample.

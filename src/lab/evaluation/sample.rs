@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use crate::contract::Orientation;
 use crate::intake::{BadLines, read_threads};
-use crate::lab::baselines::Prediction;
 use crate::model::thread::WholeThread;
+use crate::review::Prediction;
 use crate::telemetry::progress;
 
 pub struct Sample {

@@ -3,16 +3,24 @@
 use anyhow::Result;
 use rayon::prelude::*;
 
-use crate::engine::routing::Grounds;
-use crate::lab::baselines::Prediction;
+use super::{Reviewer, Scope};
+use crate::engine::routing::{Basis, Grounds};
 use crate::model::Model;
 use crate::model::text::Features;
 use crate::model::thread::WholeThread;
-use crate::review::{Reviewer, Scope};
 use crate::settings::Settings;
 use crate::telemetry::progress;
 
 const BATCH: usize = 256;
+
+/// A thread's probability of subjective when it is asked, and once its answers and signals are in.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Prediction {
+    pub question: f64,
+    pub thread: f64,
+    /// What decided its route, where it was routed as the daemon would.
+    pub basis: Option<Basis>,
+}
 
 /// Also says how many threads got a second opinion.
 pub fn predict_routes(
