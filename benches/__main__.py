@@ -13,9 +13,9 @@ import orjson
 import psutil
 
 from benches.encoder import review
-from benches.harness.bench import ROOT, Bench, progress
+from benches.harness.bench import ROOT, Bench, print_ratios, progress
 from benches.learning import replay
-from benches.peers import classifiers, commands, state, streaming
+from benches.peers import classifiers, commands, state, streaming, variety
 
 SECTIONS = {
     "classify": classifiers.classify,
@@ -23,6 +23,7 @@ SECTIONS = {
     "growth": commands.growth,
     "serving": commands.serving,
     "throughput": streaming.throughput,
+    "variety": variety.variety,
     "forwarding": streaming.forwarding,
     "latency": streaming.latency,
     "state": state.state,
@@ -81,6 +82,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="askroute-bench-") as work:
             SECTIONS[section](Bench(options.data, Path(work), programs, options.scale, options.rounds, options.only))
         progress(f"{section} took {time.monotonic() - started:.0f} s")
+    print_ratios()
 
 
 if __name__ == "__main__":

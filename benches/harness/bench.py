@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = ROOT / "benches/peers"
+RATIOS: list[tuple[str, ...]] = []
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,17 @@ def row(*values: object) -> None:
 
 
 def ratios(values: dict[str, float], measure: str, targets: dict[str, str], ours: str = "askroute") -> None:
-    """Prints ours over each rival that ran."""
-    lines = [
-        f"- {measure}, {ours} / {name}: {values[ours] / values[name]:.2f} (target: {target})"
-        for name, target in targets.items()
-        if ours in values and name in values
-    ]
-    print("", *lines, sep="\n", flush=True)
+    """Notes ours over each rival that ran, for the table that ends the run."""
+    for name, target in targets.items():
+        if ours in values and name in values:
+            RATIOS.append((measure, ours, name, f"{values[ours] / values[name]:.2f}", target))
+
+
+def print_ratios() -> None:
+    if RATIOS:
+        table("## Ratios", ["Measure", "Of", "Over", "Ratio", "Target"])
+        for each in RATIOS:
+            row(*each)
 
 
 def percentile(values: Sequence[float], share: float) -> float:

@@ -24,8 +24,8 @@ class Event(NamedTuple):
 
 
 @cache
-def threads(data: Path, archive: str) -> list[Json]:
-    with gzip.open(data / "archives" / f"{archive}.jsonl.gz") as lines:
+def threads(data: Path, archive: str, folder: str = "archives") -> list[Json]:
+    with gzip.open(data / folder / f"{archive}.jsonl.gz") as lines:
         return [orjson.loads(line) for line in lines]
 
 
@@ -35,7 +35,7 @@ def cycled(items: list[Json], count: int) -> Iterator[Json]:
         lap, place = divmod(index, len(items))
         yield items[place] | {
             "id": str(index),
-            "title": f"{str(lap).translate(DIGITS_TO_LETTERS)} {items[place]['title']}",
+            "title": f"{str(lap).translate(DIGITS_TO_LETTERS)} {items[place].get('title', '')}",
         }
 
 
@@ -50,8 +50,12 @@ def event(thread: str, kind: str, **fields: object) -> Event:
 
 
 def replay(bench: Bench, thread_count: int) -> list[Event]:
-    """Stack Exchange threads as `askroute import` gives them: questions, answers, likes and resolutions in time order."""
-    file = write(bench.work / "replay.jsonl", threads(bench.data, "stackexchange")[:thread_count])
+    return imported(bench, threads(bench.data, "stackexchange")[:thread_count])
+
+
+def imported(bench: Bench, items: Iterable[Json]) -> list[Event]:
+    """Threads as `askroute import` gives them: questions, answers, likes and resolutions in time order."""
+    file = write(bench.work / "replay.jsonl", items)
     lines = subprocess.check_output([bench.programs["askroute"], "import", file, "--as-live"]).splitlines()
     return [Event(fields["type"], fields["question_id"], line) for line in lines for fields in [orjson.loads(line)]]
 
