@@ -3,7 +3,7 @@
 FROM rust:1.95-slim-bookworm AS build
 # hadolint ignore=DL3008
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends g++ make pkg-config libssl-dev zlib1g-dev \
+ && apt-get install --yes --no-install-recommends g++ make pkg-config libcurl4-openssl-dev libssl-dev zlib1g-dev \
  && rm -rf /var/lib/apt/lists/*
 WORKDIR /src
 COPY . .
@@ -14,7 +14,7 @@ RUN /out/bin/askroute download --set encoder.cache=/out/bases
 FROM debian:bookworm-slim
 # hadolint ignore=DL3008
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends ca-certificates libssl3 zlib1g \
+ && apt-get install --yes --no-install-recommends ca-certificates libcurl4 libssl3 zlib1g \
  && rm -rf /var/lib/apt/lists/* \
  && install --directory --owner 10001 --group 10001 /var/lib/askroute
 # Apart from /var/lib/askroute, where a mounted volume would hide them.

@@ -38,5 +38,6 @@ need_build_tools() {
   local missing=()
   pkg-config --exists zlib || missing+=(zlib1g-dev)
   pkg-config --exists openssl || missing+=(libssl-dev)
+  pkg-config --exists libcurl || missing+=(libcurl4-openssl-dev)
   install_packages "${missing[@]}"
 }
