@@ -15,6 +15,7 @@ mod input;
 mod inspect;
 mod model;
 mod monitoring;
+mod readme;
 mod recovery;
 mod reshard;
 mod restore;
