@@ -32,6 +32,7 @@ fn main() -> Result<()> {
             answers: Bag::default(),
             evidence,
             label: question.label,
+            origin: Default::default(),
             first_p: 0.5,
         };
         let update = Update::new(None, Some(lesson)).context("a new lesson changed nothing")?;

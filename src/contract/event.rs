@@ -46,7 +46,7 @@ pub enum Change {
     Deleted(Deletion),
     /// Undoes an older deletion of the thread. Its text stays erased until it is sent again.
     Restored,
-    /// A person's judgement. It decides the route and teaches with full weight.
+    /// A judgement. A person's decides the route and teaches with full weight. A teacher's only teaches.
     Label(Labelling),
     /// Another model's opinion, as one more piece of evidence.
     Assessment(Assessment),
@@ -153,9 +153,62 @@ pub struct Deletion {
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Labelling {
     pub orientation: Judgement,
-    /// The decision that it answers.
+    #[serde(default, skip_serializing_if = "LabelOrigin::is_default")]
+    pub origin: LabelOrigin,
+    /// The decision that it answers. If the wording has changed by the time that it arrives, it counts for nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
+}
+
+impl Labelling {
+    pub fn new(orientation: Orientation, origin: LabelOrigin, revision: Option<u32>) -> Self {
+        let orientation = match orientation {
+            Orientation::Objective => Judgement::Objective,
+            Orientation::Subjective => Judgement::Subjective,
+        };
+        Self { orientation, origin, revision }
+    }
+}
+
+/// Who gave a label, and how its question was chosen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LabelOrigin {
+    /// A person who chose the question, often because its route was wrong.
+    #[default]
+    Moderator,
+    /// A person, on a question that was picked as worth labelling.
+    Picked,
+    /// A person, on a question that was drawn at random. It counts towards the live accuracy.
+    Audit,
+    /// A language model, on a question that was picked as worth labelling.
+    Teacher,
+    /// A language model, on a question that was drawn at random. It counts towards a live accuracy of its own.
+    TeacherAudit,
+}
+
+/// Who gave a label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Judge {
+    Person,
+    Teacher,
+}
+
+impl LabelOrigin {
+    pub fn judge(self) -> Judge {
+        if matches!(self, Self::Teacher | Self::TeacherAudit) { Judge::Teacher } else { Judge::Person }
+    }
+
+    /// Whether its question was drawn at random.
+    pub fn is_audit(self) -> bool {
+        matches!(self, Self::Audit | Self::TeacherAudit)
+    }
+
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]

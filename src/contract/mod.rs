@@ -11,8 +11,8 @@ mod time;
 
 pub use decision::{Decision, Reason, Route, Stage, Views, Wait, Withdrawal, WithdrawalCause, Work};
 pub use event::{
-    AnswerChange, Assessment, BodyFormat, Change, Deletion, Event, Judgement, Labelling, MAX_SOURCE_BYTES, MAX_SOURCES,
-    MAX_TAG_BYTES, MAX_TAGS, QuestionChange, Resolution,
+    AnswerChange, Assessment, BodyFormat, Change, Deletion, Event, Judge, Judgement, LabelOrigin, Labelling,
+    MAX_SOURCE_BYTES, MAX_SOURCES, MAX_TAG_BYTES, MAX_TAGS, QuestionChange, Resolution,
 };
 pub use id::Id;
 pub use metadata::{MAX_METADATA_BYTES, Metadata};

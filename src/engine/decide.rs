@@ -98,8 +98,13 @@ impl Engine<'_> {
         let &Decision { revision, stage, route, reason, p_subjective, .. } = decision;
         let (summary, model_p, basis) = (&mut thread.summary, ruling.p_subjective, ruling.basis);
         // The first route is the one that people act on, which for a held question is not that of revision 1.
-        let first_p = summary.published.filter(|_| summary.held.is_none()).map_or(model_p as f32, |last| last.first_p);
-        summary.published = Some(Published { revision, stage, route, reason, p_subjective, model_p, basis, first_p });
+        let (first_p, first_route) = match summary.published.filter(|_| summary.held.is_none()) {
+            Some(last) => (last.first_p, last.first_route),
+            None if reason == Reason::Label => (model_p as f32, Some(ruling.route(self.threshold(stage, None)))),
+            None => (model_p as f32, Some(route)),
+        };
+        summary.published =
+            Some(Published { revision, stage, route, reason, p_subjective, model_p, basis, first_p, first_route });
         summary.held.iter_mut().for_each(|hold| hold.follow(decision));
         self.outputs.push(Output::Decision(decision.clone()));
     }

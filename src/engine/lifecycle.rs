@@ -68,7 +68,7 @@ impl Engine<'_> {
     /// Withdraws a deleted thread's work, retracts its lesson and drops its text.
     pub(super) fn erase(&mut self, thread: &mut Thread, at: Time) -> Result<()> {
         self.withdraw(thread, WithdrawalCause::Deleted, at);
-        thread.summary.label = Default::default();
+        thread.summary.labels = None;
         thread.lesson_cache.is_stale = true;
         self.teach(thread)?;
         self.strip(thread)
@@ -86,12 +86,12 @@ impl Engine<'_> {
                 None => self.parts.remove(&thread.id, Part::Answer(id))?,
             }
         }
-        let Summary { life, deletions, label, asked, published, sent, .. } = std::mem::take(&mut thread.summary);
+        let Summary { life, deletions, labels, asked, published, sent, .. } = std::mem::take(&mut thread.summary);
         if asked.is_some() {
             self.parts.remove(&thread.id, Part::Question)?;
         }
         thread.lesson_cache = Default::default();
-        thread.summary = Summary { life, deletions, label, published, sent, ..Summary::default() };
+        thread.summary = Summary { life, deletions, labels, published, sent, ..Summary::default() };
         Ok(())
     }
 }

@@ -37,7 +37,7 @@ impl Engine<'_> {
             Change::Deleted(_) if summary.life == Life::Expired => Merged::Nothing,
             Change::Deleted(Deletion { answer_id: Some(id) }) => return self.delete_answer(thread, id, times),
             _ if summary.life == Life::Deleted => Merged::Nothing,
-            Change::Label(label) => summary.label.merge(times, Some(label.orientation.orientation())),
+            Change::Label(label) => summary.merge_label(&label, times),
             _ if summary.phase() == Phase::Stub => Merged::Nothing,
             Change::Question(change) => return self.merge_question(thread, change, times),
             Change::Answer(change) => return self.merge_answer(thread, change, times),
@@ -54,7 +54,7 @@ impl Engine<'_> {
 
     fn merge_assessment(&mut self, thread: &mut Thread, assessment: &Assessment, times: Times) -> Edit {
         let (summary, &Assessment { p_subjective, p_no_question, revision, .. }) = (&mut thread.summary, assessment);
-        if revision.zip(summary.asked).is_some_and(|(revision, asked)| revision < asked.first_revision) {
+        if summary.is_outdated(revision) {
             return Edit::default();
         }
         let had_opinion = summary.opinion().is_some();

@@ -6,6 +6,7 @@ mod deletions;
 mod dispatch;
 mod field;
 mod inspect;
+mod labels;
 mod lifecycle;
 mod merge;
 mod parts;
@@ -23,9 +24,9 @@ pub use thread::Thread;
 
 use anyhow::Result;
 
-use crate::contract::{Decision, Event, Refusal, Time, Wait, Withdrawal, Work};
+use crate::contract::{Change, Decision, Event, Judge, Refusal, Time, Wait, Withdrawal, Work};
 use crate::model::Model;
-use crate::model::learning::Update;
+use crate::model::learning::{Audit, Update};
 use crate::model::text::Features;
 use crate::settings::Settings;
 use field::Merged;
@@ -63,6 +64,7 @@ pub enum Output {
     HistoryReview(Box<Work>),
     Wait(Wait),
     Lesson(Box<Update>),
+    Audit(Audit),
 }
 
 #[derive(Debug)]
@@ -78,6 +80,7 @@ impl Engine<'_> {
         let times = Times::new(event.occurred_at, published_at, self.now);
         self.rescore_if_void(thread)?;
         let before = self.before(thread);
+        let is_teachers = matches!(&event.change, Change::Label(label) if label.origin.judge() == Judge::Teacher);
         let edit = match self.merge(thread, event.change, times)? {
             Ok(edit) => edit,
             Err(refusal) => return Ok(Outcome::Refused(refusal)),
@@ -85,7 +88,10 @@ impl Engine<'_> {
         if edit.merged < Merged::Value {
             return Ok(Outcome::Unchanged);
         }
-        thread.wake(self.now);
+        // A teacher's label is no sign of life on the platform.
+        if !(is_teachers && thread.summary.is_settled()) {
+            thread.wake(self.now);
+        }
         self.conclude(thread, before, edit, times.occurred)?;
         Ok(Outcome::Applied)
     }

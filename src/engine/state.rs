@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::deletions::Deletions;
 use super::field::Field;
-use crate::contract::{BodyFormat, Id, Metadata, Orientation, Reason, Route, Stage, Time};
+use super::labels::Labels;
+use crate::contract::{BodyFormat, Id, Metadata, Reason, Route, Stage, Time};
 use crate::engine::routing::{Basis, Post, Reading};
 use crate::model::text::Plain;
 use crate::model::{Opinion, TextScore};
@@ -41,7 +42,7 @@ pub struct Summary {
     pub deletions: Option<Box<Deletions>>,
     pub resolved: Field<bool>,
     pub accepted: Field<Option<Id>>,
-    pub label: Field<Option<Orientation>>,
+    pub labels: Option<Box<Labels>>,
     pub assessment: Field<Assessed>,
     /// Present once there is a question part.
     pub asked: Option<Asked>,
@@ -76,12 +77,21 @@ impl Summary {
 
     /// The newest assessment, unless it is of an earlier wording.
     pub fn opinion(&self) -> Option<Opinion> {
-        let (asked, assessed) = (self.asked?, self.assessment.get()?);
-        let is_current = match assessed.revision {
+        let assessed = self.assessment.get()?;
+        self.is_of_present_wording(assessed.revision, self.assessment.changed_at()).then_some(assessed.opinion)
+    }
+
+    /// Whether a judgement is about the question as it now reads: by the revision that it answers, or else by its time.
+    pub fn is_of_present_wording(&self, revision: Option<u32>, given_at: Option<Time>) -> bool {
+        self.asked.is_some_and(|asked| match revision {
             Some(revision) => revision >= asked.first_revision,
-            None => self.assessment.changed_at() >= asked.reworded_at,
-        };
-        is_current.then_some(assessed.opinion)
+            None => given_at >= asked.reworded_at,
+        })
+    }
+
+    /// Whether the question has been reworded since this revision.
+    pub fn is_outdated(&self, revision: Option<u32>) -> bool {
+        revision.zip(self.asked).is_some_and(|(revision, asked)| revision < asked.first_revision)
     }
 }
 
@@ -158,6 +168,8 @@ pub struct Published {
     pub basis: Basis,
     /// What the model said when the question was first routed.
     pub first_p: f32,
+    /// Where it went then, or would have gone but for a label. Version 1 did not keep this.
+    pub first_route: Option<Route>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -5,10 +5,11 @@
 
 use anyhow::Result;
 
+use super::labels::Label;
 use super::parts::Part;
 use super::state::{self, AnswerText, Markup, Question};
 use super::{Engine, Output, Thread};
-use crate::contract::{Orientation, Signals};
+use crate::contract::Signals;
 use crate::engine::routing::Basis;
 use crate::model::learning::{Bag, Lesson, Taught, Update};
 use crate::model::text::{Bucket, Features, Plain};
@@ -21,7 +22,7 @@ const MANY_ANSWERS: u32 = 64;
 /// What a lesson depends on, besides text. While this holds, a like does not replace the lesson.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct LessonKey {
-    label: Option<Orientation>,
+    label: Option<Label>,
     assessment: Option<f32>,
     answers: u32,
     signals: Signals,
@@ -56,14 +57,15 @@ impl LessonCache {
 impl Engine<'_> {
     /// Nothing unless the thread has something to teach.
     pub(super) fn lesson_key(&self, thread: &Thread) -> Option<LessonKey> {
-        let is_ripe = thread.summary.is_settled() || thread.label().is_some();
+        let label = thread.summary.taught_label();
+        let is_ripe = thread.summary.is_settled() || label.is_some();
         let grounds = (is_ripe && thread.summary.asked?.has_text).then(|| thread.grounds())??;
         if thread.label().is_none() && grounds.basis() == Basis::NoQuestion {
             return None;
         }
         let evidence = grounds.evidence();
         Some(LessonKey {
-            label: thread.label(),
+            label,
             assessment: evidence.assessment,
             answers: evidence.tally.answers.min(MANY_ANSWERS),
             signals: evidence.tally.signals(&self.settings.signals),
@@ -82,6 +84,7 @@ impl Engine<'_> {
 
     /// Teaches, replaces or retracts the lesson if the thread has changed. One call covers any number of events.
     pub fn teach(&mut self, thread: &mut Thread) -> Result<()> {
+        self.report_audits(thread);
         if std::mem::take(&mut thread.lesson_cache.is_stale) {
             let (old, new) = (self.take_taught(thread)?, self.lesson(thread)?);
             self.outputs.extend(Update::new(old, new).map(|update| Output::Lesson(Box::new(update))));
@@ -98,9 +101,17 @@ impl Engine<'_> {
             .zip(thread.summary.published);
         thread.summary.taught = ripe
             .map(|_| state::Taught { answers: thread.ranking.earliest(ANSWERS_IN_LESSON), markup: Markup::Version2 });
-        let label = thread.label();
+        let (label, origin) = thread.summary.taught_label().map(|label| (label.orientation, label.origin)).unzip();
         Ok(self.read_lesson(thread)?.zip(ripe).map(|(Taught { thread, question, answers }, (evidence, published))| {
-            Lesson { thread, question, answers, evidence, label, first_p: published.first_p }
+            Lesson {
+                thread,
+                question,
+                answers,
+                evidence,
+                label,
+                origin: origin.unwrap_or_default(),
+                first_p: published.first_p,
+            }
         }))
     }
 

@@ -95,8 +95,9 @@ impl Thread {
         THREAD + ANSWER * self.answers.len() + self.lesson_cache.size_bytes()
     }
 
+    /// A person's, which decides the route.
     pub(super) fn label(&self) -> Option<Orientation> {
-        self.summary.label.value()
+        self.summary.persons_label().map(|label| label.orientation)
     }
 
     pub(super) fn grounds(&self) -> Option<Grounds> {

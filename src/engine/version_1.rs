@@ -6,6 +6,7 @@
 use serde::Deserialize;
 
 use super::field::Field;
+use super::labels::Labels;
 use super::state::{self, Assessed, Life, Markup, Sent, Taught, Written};
 use super::times::MAX_CLOCK_SKEW;
 use crate::contract::{BodyFormat, Id, Orientation, Reason, Route, Stage, Time};
@@ -99,7 +100,17 @@ impl From<Summary> for state::Summary {
         };
         let published = |Published { revision, stage, route, p_subjective, model_p, first_p }| {
             let reason = if stage == Stage::Labelled { Reason::Label } else { Reason::Model };
-            state::Published { revision, stage, route, reason, p_subjective, model_p, basis: Basis::Model, first_p }
+            state::Published {
+                revision,
+                stage,
+                route,
+                reason,
+                p_subjective,
+                model_p,
+                basis: Basis::Model,
+                first_p,
+                first_route: None,
+            }
         };
         Self {
             seen_at: old.seen_at,
@@ -108,7 +119,7 @@ impl From<Summary> for state::Summary {
             deletions: None,
             resolved: mended(old.resolved),
             accepted: mended(old.accepted),
-            label: mended(old.label),
+            labels: Labels::of_moderator(mended(old.label)),
             assessment: mended(old.assessment).map(assessed),
             asked: old.asked.map(asked),
             era: old.era,

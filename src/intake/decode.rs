@@ -107,7 +107,11 @@ fn resolution(fields: &mut Fields) -> Result<Resolution, Misread> {
 }
 
 fn labelling(fields: &mut Fields) -> Result<Labelling, Misread> {
-    Ok(Labelling { orientation: fields.require("orientation")?, revision: fields.take("revision")? })
+    Ok(Labelling {
+        orientation: fields.require("orientation")?,
+        origin: fields.take("origin")?.unwrap_or_default(),
+        revision: fields.take("revision")?,
+    })
 }
 
 fn assessment(fields: &mut Fields) -> Result<Assessment, Misread> {

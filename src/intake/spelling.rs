@@ -4,7 +4,8 @@ use std::mem::take;
 
 use super::value::Value;
 use crate::contract::{
-    BodyFormat, Id, Judgement, MAX_SOURCE_BYTES, MAX_SOURCES, MAX_TAG_BYTES, MAX_TAGS, Metadata, Orientation,
+    BodyFormat, Id, Judgement, LabelOrigin, MAX_SOURCE_BYTES, MAX_SOURCES, MAX_TAG_BYTES, MAX_TAGS, Metadata,
+    Orientation,
 };
 
 /// What Debezium sends in place of a long value that an update left as it was.
@@ -166,6 +167,19 @@ impl Read for Judgement {
     fn read(value: &mut Value) -> Reading<Self> {
         let words = [("subjective", Self::Subjective), ("objective", Self::Objective), ("none", Self::None)];
         expected(word(value, &words), value, "expected subjective, objective or none")
+    }
+}
+
+impl Read for LabelOrigin {
+    fn read(value: &mut Value) -> Reading<Self> {
+        let words = [
+            ("moderator", Self::Moderator),
+            ("picked", Self::Picked),
+            ("audit", Self::Audit),
+            ("teacher", Self::Teacher),
+            ("teacher_audit", Self::TeacherAudit),
+        ];
+        expected(word(value, &words), value, "expected moderator, picked, audit, teacher or teacher_audit")
     }
 }
 

@@ -139,7 +139,8 @@ impl Batch<'_> {
         let waits = !is_muted && !settings.routing_wait().is_zero() && self.patience.lasts(now);
         let result =
             work(EngineContext { settings, scorer: self.replica.read().scorer(), now, waits, outputs: &mut outputs })?;
-        outputs.retain(|output| !is_muted || matches!(output, Output::Decision(_) | Output::Lesson(_)));
+        outputs
+            .retain(|output| !is_muted || matches!(output, Output::Decision(_) | Output::Lesson(_) | Output::Audit(_)));
         for output in outputs {
             self.post(number, output, cause)?;
         }
@@ -173,6 +174,11 @@ impl Batch<'_> {
             Output::Wait(wait) => {
                 self.patience.note(wait, self.now);
                 self.occurrences.add(Occurrence::Wait(wait));
+                return Ok(());
+            }
+            Output::Audit(audit) => {
+                let (key, value) = (key(&audit.thread), Some(LessonRecord::Audit(audit).to_bytes()?));
+                self.send(Topic::Lessons, 0, Outgoing { key, value, headers: Headers::new() });
                 return Ok(());
             }
             Output::Lesson(update) => {

@@ -84,6 +84,10 @@ impl<'a> Replay<'a> {
         self.replica.learner().model()
     }
 
+    pub fn replica(&self) -> &ModelReplica {
+        &self.replica
+    }
+
     fn finish_batch(&mut self) -> Result<()> {
         self.unfinished = 0;
         self.run_engine(|threads, context| threads.finish(context)).map(drop)
@@ -101,6 +105,7 @@ impl<'a> Replay<'a> {
                 Output::Lesson(update) => {
                     self.replica.apply(self.replica.version(), &LessonRecord::Lesson(update));
                 }
+                Output::Audit(audit) => self.replica.apply(self.replica.version(), &LessonRecord::Audit(audit)),
                 Output::Review(work) | Output::HistoryReview(work) => self.requests.push(*work),
                 Output::Route(_) | Output::Withdrawal(_) | Output::Wait(_) => {}
             }

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::stray;
 use crate::engine::Scorer;
-use crate::model::learning::{Learner, Report, Update};
+use crate::model::learning::{Accuracy, Audit, Audits, Learner, Report, Update, lesson_1};
 use crate::model::{Model, version_1};
 use crate::settings::Settings;
 use crate::stored::{Format, RecordFormat};
 
-const ENTRY: RecordFormat = RecordFormat { name: "lesson log entry", version: 1 };
+const ENTRY: RecordFormat = RecordFormat { name: "lesson log entry", version: 2 };
 const SNAPSHOT: Format = Format { name: "askroute snapshot", version: 2 };
 
 /// A record of the lesson log.
@@ -25,6 +25,26 @@ pub enum LessonRecord {
     },
     Pause,
     Resume,
+    Audit(Audit),
+}
+
+#[derive(Deserialize)]
+enum LessonRecord1 {
+    Lesson(Box<lesson_1::Update>),
+    Adopt { snapshot: u64, reason: SnapshotKind },
+    Pause,
+    Resume,
+}
+
+impl From<LessonRecord1> for LessonRecord {
+    fn from(old: LessonRecord1) -> Self {
+        match old {
+            LessonRecord1::Lesson(update) => Self::Lesson(Box::new((*update).into())),
+            LessonRecord1::Adopt { snapshot, reason } => Self::Adopt { snapshot, reason },
+            LessonRecord1::Pause => Self::Pause,
+            LessonRecord1::Resume => Self::Resume,
+        }
+    }
 }
 
 /// Why a snapshot was written.
@@ -45,7 +65,7 @@ impl LessonRecord {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        ENTRY.decode(bytes)
+        ENTRY.decode_migrating::<_, LessonRecord1>(bytes)
     }
 
     /// Nothing if another program wrote it.
@@ -64,6 +84,7 @@ pub struct ModelReplica {
     /// A checksum of the model that learning started from.
     base: u32,
     name: String,
+    audits: Audits,
 }
 
 /// For `askroute model show` and `/v1/model`.
@@ -74,14 +95,22 @@ pub struct Description {
     paused: bool,
     /// Equal on instances that hold the same state.
     checksum: String,
+    /// Of first routes, from the audit sample.
+    accuracy: Vec<Accuracy>,
     learning: Report,
 }
 
 impl ModelReplica {
     pub fn new(model: Model, settings: &Settings) -> Result<Self> {
         let base = checksum(&model)?;
-        let mut replica =
-            Self { learner: Learner::new(model, settings), version: 0, era: 0, base, name: String::new() };
+        let mut replica = Self {
+            learner: Learner::new(model, settings),
+            version: 0,
+            era: 0,
+            base,
+            name: String::new(),
+            audits: Audits::default(),
+        };
         replica.reach(0);
         Ok(replica)
     }
@@ -97,6 +126,7 @@ impl ModelReplica {
             LessonRecord::Lesson(update) => self.learner.apply(update),
             LessonRecord::Pause => self.learner.set_paused(true),
             LessonRecord::Resume => self.learner.set_paused(false),
+            LessonRecord::Audit(audit) => self.audits.apply(audit),
             LessonRecord::Adopt { .. } => {}
         }
         self.reach(offset + 1);
@@ -120,7 +150,8 @@ impl ModelReplica {
     /// Becomes `snapshot`, as the entry at `offset` says. Whoever paused learning before a rollback wants it to stay so.
     pub fn adopt(&mut self, offset: u64, snapshot: Self) {
         let is_paused = self.learner.is_paused();
-        *self = snapshot.adopted_at(offset);
+        // Audits say how questions were routed, which no change of model undoes.
+        *self = Self { audits: std::mem::take(&mut self.audits), ..snapshot.adopted_at(offset) };
         self.learner.set_paused(is_paused);
     }
 
@@ -144,6 +175,10 @@ impl ModelReplica {
         &self.learner
     }
 
+    pub fn audits(&self) -> &Audits {
+        &self.audits
+    }
+
     pub fn scorer(&self) -> Scorer<'_> {
         Scorer { model: self.learner.model(), name: &self.name, era: self.era }
     }
@@ -154,6 +189,7 @@ impl ModelReplica {
             version: self.version,
             paused: self.learner.is_paused(),
             checksum: format!("{:08x}", checksum(&self.learner)?),
+            accuracy: self.audits.accuracies(),
             learning: self.learner.report(),
         })
     }
@@ -163,8 +199,9 @@ impl ModelReplica {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        // A snapshot opens with its model.
-        SNAPSHOT.decode_migrating(bytes, &[version_1::add_literacy])
+        // A snapshot opens with its model, and ends with its audits.
+        let migrate = |old: &[u8]| Ok(postcard::to_extend(&Audits::default(), version_1::add_literacy(old)?)?);
+        SNAPSHOT.decode_migrating(bytes, &[migrate as crate::stored::Migration])
     }
 }
 

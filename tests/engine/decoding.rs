@@ -193,7 +193,7 @@ proptest! {
     }
 
     #[test]
-    fn an_entry_of_a_later_format_is_refused(version in 2..=u8::MAX, rest: Vec<u8>) {
+    fn an_entry_of_a_later_format_is_refused(version in 3..=u8::MAX, rest: Vec<u8>) {
         let refusal = LessonRecord::from_bytes(&[&[version], &rest[..]].concat()).err().unwrap();
         prop_assert!(refusal.to_string().contains("upgrade askroute"));
     }

@@ -6,6 +6,7 @@ mod decisions;
 mod decoding;
 mod erasure;
 mod formats;
+mod labels;
 mod lifecycle;
 mod routing;
 mod simulation;

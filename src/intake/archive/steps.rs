@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{PastAnswer, PastThread};
 use crate::contract::{
-    AnswerChange, Change, Deletion, Event, Judgement, Labelling, Orientation, QuestionChange, Resolution, Time,
+    AnswerChange, Change, Deletion, Event, LabelOrigin, Labelling, Orientation, QuestionChange, Resolution, Time,
 };
 
 pub const TICK: Duration = Duration::from_millis(1);
@@ -79,12 +79,7 @@ impl PastThread {
             Step::DeleteAnswer(index) => {
                 Change::Deleted(Deletion { answer_id: Some(self.answers[index].post.answer_id.clone()) })
             }
-            Step::Label(Orientation::Objective) => {
-                Change::Label(Labelling { orientation: Judgement::Objective, revision: None })
-            }
-            Step::Label(Orientation::Subjective) => {
-                Change::Label(Labelling { orientation: Judgement::Subjective, revision: None })
-            }
+            Step::Label(orientation) => Change::Label(Labelling::new(orientation, LabelOrigin::Moderator, None)),
             Step::Resolve => {
                 let stands = |id: &_| {
                     self.answers.iter().any(|answer| answer.post.answer_id == *id && answer.deleted_at.is_none())

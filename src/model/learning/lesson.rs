@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::contract::{Id, Orientation};
+use crate::contract::{Id, LabelOrigin, Orientation};
 use crate::model::Evidence;
 use crate::model::text::{BUCKETS, Bucket};
 
@@ -67,8 +67,10 @@ pub struct Lesson {
     /// The three earliest answers.
     pub answers: Bag,
     pub evidence: Evidence,
-    /// A person's judgement.
+    /// A person's judgement, or else a teacher's.
     pub label: Option<Orientation>,
+    /// Where the label came from. Without a label it means nothing.
+    pub origin: LabelOrigin,
     /// The probability in the thread's first decision.
     pub first_p: f32,
 }
@@ -83,10 +85,10 @@ pub struct Taught {
 
 /// A record of the lesson log. It repeats the features that it takes back, since the learner keeps none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Update(Action);
+pub struct Update(pub(super) Action);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Action {
+pub(super) enum Action {
     Teach(Lesson),
     /// A view of the old lesson is left out where the new one has the same.
     Replace {
@@ -127,7 +129,7 @@ impl Update {
     }
 
     pub(super) fn thread_hash(&self) -> u64 {
-        murmur2::murmur64a(self.thread().as_str().as_bytes(), 0)
+        thread_hash(self.thread())
     }
 
     pub fn lesson(&self) -> Option<&Lesson> {
@@ -147,4 +149,8 @@ impl Update {
             Action::Retract(old) => [&old.question, &old.answers],
         }
     }
+}
+
+pub(super) fn thread_hash(thread: &Id) -> u64 {
+    murmur2::murmur64a(thread.as_str().as_bytes(), 0)
 }

@@ -1,11 +1,13 @@
 //! Online learning, as a fold over the lesson log: the same updates in the same order give the same bytes.
 
 mod adaptation;
+mod audit;
 mod guard;
 mod label_model;
 mod labels;
 mod ledger;
 mod lesson;
+pub mod lesson_1;
 mod metrics;
 mod quality;
 mod report;
@@ -14,6 +16,7 @@ mod stored_settings;
 #[cfg(test)]
 mod tests;
 
+pub use audit::{Accuracy, Audit, Audits};
 pub use guard::{Guard, HoldBack, SignalFault};
 pub use lesson::{Bag, Lesson, Taught, Update};
 pub use quality::Confusion;

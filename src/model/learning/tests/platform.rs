@@ -37,6 +37,7 @@ impl Platform {
             answers: self.bag(truth),
             evidence,
             label: None,
+            origin: Default::default(),
             first_p: sigmoid(question.base.into()) as f32,
         };
         (lesson, truth)

@@ -1,0 +1,111 @@
+//! Whose label counts for what, and the live figure that audits give.
+
+use askroute::contract::{LabelOrigin, Orientation};
+use askroute::model::Model;
+use askroute::runtime::{LessonRecord, ModelReplica, Topic};
+use serde_json::{Value, json};
+
+use crate::traffic::{FACT, OPINION, event, question};
+use crate::world::{DAY, World};
+
+fn label(id: &str, orientation: &str, origin: &str) -> Value {
+    event("label", id, json!({"orientation": orientation, "origin": origin}))
+}
+
+fn log(world: &World) -> Vec<LessonRecord> {
+    let entries = world.records(Topic::Lessons).into_iter().filter_map(|record| record.value);
+    entries.map(|entry| LessonRecord::from_bytes(&entry).unwrap()).collect()
+}
+
+/// The label in the newest lesson.
+fn taught(world: &World) -> Option<(Orientation, LabelOrigin)> {
+    let newest = log(world).into_iter().rev().find_map(|entry| match entry {
+        LessonRecord::Lesson(update) => Some(update),
+        _ => None,
+    })?;
+    newest.lesson().and_then(|lesson| Some((lesson.label?, lesson.origin)))
+}
+
+/// Each figure's community, judge, threads and accuracy.
+fn figures(world: &World) -> Value {
+    let mut replica = ModelReplica::new(Model::default(), &world.shared.settings).unwrap();
+    (0..).zip(log(world)).for_each(|(offset, entry)| replica.apply(offset, &entry));
+    let figures = replica.audits().accuracies().into_iter();
+    figures.map(|it| json!([it.community, it.audited_by, it.threads, it.accuracy])).collect()
+}
+
+#[test]
+fn a_teachers_label_teaches_but_moves_no_route_and_yields_to_a_persons() {
+    let mut world = World::new("", 1, 0);
+    world.send(question("q", OPINION));
+    assert_eq!(world.send(label("q", "objective", "teacher")), None);
+    assert_eq!(taught(&world), Some((Orientation::Objective, LabelOrigin::Teacher)));
+    assert!(world.json(Topic::FactualQa).is_empty());
+
+    assert_eq!(world.send(label("q", "subjective", "picked")).unwrap()["reason"], "label");
+    assert_eq!(world.send(label("q", "objective", "teacher_audit")), None);
+    assert_eq!(taught(&world), Some((Orientation::Subjective, LabelOrigin::Picked)));
+    world.send(event("label", "q", json!({"orientation": "none"})));
+    assert_eq!(taught(&world), Some((Orientation::Objective, LabelOrigin::TeacherAudit)));
+}
+
+#[test]
+fn a_teachers_label_neither_outlasts_an_edit_nor_wakes_a_thread() {
+    let mut world = World::new("", 1, 0);
+    world.send(question("q", OPINION));
+    world.send(event("label", "q", json!({"orientation": "subjective", "origin": "teacher", "revision": 1})));
+    world.send(question("q", FACT));
+    assert!(world.live_lessons().is_empty());
+    world.wait(8 * DAY);
+    assert_eq!(world.send(label("q", "objective", "teacher")), None);
+    assert_eq!(taught(&world), Some((Orientation::Objective, LabelOrigin::Teacher)));
+}
+
+#[test]
+fn a_label_that_answers_an_earlier_wording_counts_for_nothing() {
+    let mut world = World::new("", 1, 0);
+    world.send(question("q", OPINION));
+    let revision = world.send(question("q", FACT)).unwrap()["revision"].clone();
+    let answering = |revision| event("label", "q", json!({"orientation": "subjective", "revision": revision}));
+    assert_eq!(world.send(answering(json!(1))), None);
+    assert_eq!(world.send(answering(revision)).unwrap()["reason"], "label");
+    assert_eq!(taught(&world), Some((Orientation::Subjective, LabelOrigin::Moderator)));
+}
+
+#[test]
+fn only_audits_move_the_live_figure() {
+    let mut world = World::new("", 1, 0);
+    let ids = Vec::from_iter((0..10).map(|id| id.to_string()));
+    for id in &ids {
+        world.send(question(id, OPINION));
+    }
+    for (id, orientation) in ids.iter().zip(["subjective", "subjective", "subjective", "objective"]) {
+        world.send(label(id, orientation, "audit"));
+    }
+    world.send(label("0", "objective", "teacher_audit"));
+    let audited = json!([[null, "person", 4, 0.75], [null, "teacher", 1, 0.0]]);
+    assert_eq!(figures(&world), audited);
+    for id in &ids {
+        world.send(event("label", id, json!({"orientation": "objective"})));
+    }
+    assert_eq!(figures(&world), audited, "ten corrections, of audited threads too");
+
+    world.send(label("9", "objective", "audit"));
+    assert_eq!(
+        figures(&world)[0],
+        json!([null, "person", 5, 0.6]),
+        "the first route counts, and not the corrected one"
+    );
+    world.send(label("9", "none", "audit"));
+    assert_eq!(figures(&world), audited);
+}
+
+#[test]
+fn an_audit_that_comes_before_its_question_judges_the_models_route() {
+    let mut world = World::new("", 1, 0);
+    for mut event in [label("q", "objective", "audit"), question("q", OPINION)] {
+        event["community"] = "forum".into();
+        world.send(event);
+    }
+    assert_eq!(figures(&world), json!([["forum", "person", 1, 0.0]]));
+}
