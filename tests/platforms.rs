@@ -49,8 +49,9 @@ fn comment(changes: Value) -> Value {
 }
 
 fn deliver(platform: Platform, settings: &str, event: &str, body: &str) -> anyhow::Result<Vec<Value>> {
-    let arrival = || ARRIVED.parse::<Time>().unwrap();
-    let delivery = Delivery { event, site: Some("https://forum.example"), body: body.as_bytes(), arrival: &arrival };
+    let (arrival, is_public) = (|| Ok(ARRIVED.parse::<Time>()?), |category| Ok(category == 5));
+    let (site, body) = (Some("https://forum.example"), body.as_bytes());
+    let delivery = Delivery { event, site, body, arrival: &arrival, is_public: &is_public };
     let events = platform.events(&delivery, &Settings::from_toml(settings)?.webhooks)?;
     Ok(events.iter().map(|event| serde_json::to_value(event).unwrap()).collect())
 }
@@ -121,8 +122,8 @@ fn each_post_webhook_gives_its_events() {
         ("post_created", 2, json!({"post_type": 3}), ""),
         ("post_created", 2, json!({"post_type": 4}), ""),
         ("post_created", 1, json!({"topic_archetype": "private_message"}), ""),
-        ("post_created", 1, json!({"category_slug": "staff"}), ""),
-        ("post_edited", 1, json!({"category_slug": "staff"}), "deleted 7"),
+        ("post_created", 1, json!({"category_id": 6}), ""),
+        ("post_edited", 1, json!({"category_id": 6}), "deleted 7"),
         ("post_edited", 1, json!({}), "restored 7, question 7"),
         ("post_edited", 2, json!({"user_deleted": true}), "deleted 7 102"),
         ("post_destroyed", 1, json!({"topic_archetype": "", "category_id": null}), "deleted 7"),
@@ -229,7 +230,8 @@ fn served_topic(changes: Value) -> String {
         post(5, json!({"post_type": 4})),
         post(6, json!({"deleted_at": DELETED})),
     ];
-    let stream = json!({"post_stream": {"posts": posts, "stream": [101, 102, 103, 104, 105, 106, 107]}});
+    let stream =
+        json!({"post_stream": {"posts": posts, "stream": [101, 102, 103, 104, 105, 106, 107]}, "draft_sequence": null});
     format!("{:#}", with(topic(stream), changes))
 }
 
@@ -243,6 +245,16 @@ fn an_imported_topic_is_worded_as_its_webhook_is() {
     assert_eq!(story(&events), SERVED_STORY);
     assert_eq!(events[0], with(live[0].clone(), json!({"poll": true, "tags": ["glaze", "slip"]})));
     outcome.assert_says(&["more posts than its file holds"]);
+}
+
+#[test]
+fn a_topic_that_was_fetched_while_signed_in_is_imported_only_if_its_category_is_listed() {
+    let files = [("7.json", served_topic(json!({"draft_sequence": 0})))];
+    let unlisted = askroute(&["import", "7.json"], &files);
+    assert!(unlisted.lines(0).is_empty());
+    unlisted.assert_says(&["may be restricted"]);
+    let listed = askroute(&["import", "7.json", "--set", "webhooks.discourse.categories=5"], &files);
+    assert_eq!(story(&listed.lines(0)), SERVED_STORY);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use tracing::{info, warn};
 
 use super::Context;
 use crate::http::Webhooks;
-use crate::kafka::{Cluster, Sink};
+use crate::kafka::{Arrivals, Cluster, Sink};
 use crate::runtime::Shared;
 use crate::telemetry::METRICS;
 
@@ -28,21 +28,27 @@ pub struct Args {
 impl Args {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let (shared, settings) = (Arc::new(Shared::new(context.settings.clone())), &context.settings.webhooks);
-        if settings.discourse.secret.given().is_some() && settings.discourse.categories.is_empty() {
-            warn!(
-                "Discourse does not say which categories are restricted: list the others in webhooks.discourse.categories"
-            );
+        let takes_discourse = settings.discourse.secret.given().is_some();
+        if takes_discourse && settings.discourse.sites.is_empty() && settings.discourse.categories.is_empty() {
+            warn!("Discourse's posts are refused until webhooks.discourse.sites or categories says what is public");
         }
         let pulse = shared.health.watch("kafka");
         let timeout = settings.timeout.mul_f32(KAFKA_SHARE_OF_TIMEOUT);
-        let sink = Arc::new(Sink::new(&Cluster::new(&shared.settings)?, timeout)?);
-        let webhooks = Webhooks::new(shared.clone(), sink.clone());
+        let cluster = Cluster::new(&shared.settings)?;
+        let sink = Arc::new(Sink::new(&cluster, &cluster.topics.inputs[0], timeout)?);
+        let arrivals = Arc::new(Arrivals::new(&cluster, timeout)?);
+        let webhooks = Webhooks::new(shared.clone(), sink.clone(), arrivals.clone());
         let routes = webhooks.router().merge(crate::http::probes(shared.clone()));
         super::run::serve(&shared, Some(self.listen.unwrap_or(settings.listen)), routes)?;
 
         let cluster = Cluster::connect(&shared.settings)?;
         if shared.settings.topics.create {
-            cluster.create_topics(&cluster.topics.inputs)?;
+            cluster.create_topics(
+                cluster.topics.inputs.iter().chain(takes_discourse.then_some(&cluster.topics.deliveries)),
+            )?;
+        }
+        if takes_discourse {
+            arrivals.start(&cluster)?;
         }
         let mut next_probe = Instant::now();
         while !(shared.is_stopping() && webhooks.is_idle()) {
@@ -52,6 +58,7 @@ impl Args {
                 pulse.set_ready(is_up);
                 next_probe = Instant::now() + PROBE_PERIOD;
             }
+            arrivals.follow()?;
             sleep(TICK);
         }
         // The last replies are still on their way to the socket.

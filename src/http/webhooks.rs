@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use anyhow::Context;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, FromRequest, Request};
 use axum::http::{HeaderMap, StatusCode};
@@ -13,26 +14,34 @@ use parking_lot::Mutex;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout_at};
 use tracing::warn;
 
 use crate::contract::{Event, Id, MAX_EVENT_BYTES, Time};
-use crate::intake::{Delivery, Platform, is_signed};
-use crate::kafka::Sink;
+use crate::intake::{Delivery, Forums, Platform, is_signed};
+use crate::kafka::{Arrivals, Fingerprint, Sink};
 use crate::runtime::Shared;
 use crate::telemetry::METRICS;
 
-/// Days of likes and recoveries on a busy forum, in about 10 MB.
-const REMEMBERED_DELIVERIES: usize = 100_000;
+/// Hours of a busy forum's deliveries, in about 7 MB.
+const MAX_REMEMBERED_FAILURES: usize = 100_000;
 
 pub struct Webhooks {
     shared: Arc<Shared>,
     sink: Arc<Sink>,
+    arrivals: Arc<Arrivals>,
+    forums: Forums,
     /// Bounds the memory that bodies take.
     requests: Semaphore,
-    /// When each undated change first came. Its redelivery is dated the same, and so undoes nothing that came since.
-    arrivals: Mutex<LruCache<[u8; 32], Time>>,
+    /// When each body that could not be taken first came. Discourse retries it under a new id, perhaps after later ones.
+    failures: Mutex<LruCache<Fingerprint, Time>>,
 }
+
+/// Marks a fault that is not the payload's.
+#[derive(Debug, thiserror::Error)]
+#[error("deliver this again")]
+struct Unavailable;
 
 /// The message goes to the sender alone, since it may quote the payload.
 struct Failure(StatusCode, String);
@@ -42,9 +51,11 @@ fn fail(status: StatusCode, cause: impl ToString) -> Failure {
 }
 
 impl Webhooks {
-    pub fn new(shared: Arc<Shared>, sink: Arc<Sink>) -> Arc<Self> {
-        let requests = Semaphore::new(shared.settings.webhooks.max_requests.into());
-        Arc::new(Self { shared, sink, requests, arrivals: Mutex::new(LruCache::new(REMEMBERED_DELIVERIES)) })
+    pub fn new(shared: Arc<Shared>, sink: Arc<Sink>, arrivals: Arc<Arrivals>) -> Arc<Self> {
+        let settings = &shared.settings.webhooks;
+        let (requests, forums) = (Semaphore::new(settings.max_requests.into()), Forums::new(&settings.discourse));
+        let failures = Mutex::new(LruCache::new(MAX_REMEMBERED_FAILURES));
+        Arc::new(Self { shared, sink, arrivals, forums, requests, failures })
     }
 
     pub fn router(self: &Arc<Self>) -> Router {
@@ -60,7 +71,7 @@ impl Webhooks {
         self.requests.available_permits() == usize::from(self.shared.settings.webhooks.max_requests)
     }
 
-    async fn respond(&self, platform: Platform, request: Request) -> Response {
+    async fn respond(self: &Arc<Self>, platform: Platform, request: Request) -> Response {
         let (name, result) = (<&str>::from(platform), self.publish(platform, request).await);
         let outcome = match result {
             Ok(0) => "ignored",
@@ -77,7 +88,7 @@ impl Webhooks {
     }
 
     /// How many events Kafka took.
-    async fn publish(&self, platform: Platform, request: Request) -> Result<usize, Failure> {
+    async fn publish(self: &Arc<Self>, platform: Platform, request: Request) -> Result<usize, Failure> {
         let unavailable = |cause: &str| fail(StatusCode::SERVICE_UNAVAILABLE, cause);
         let _place = self.requests.try_acquire().map_err(|_| unavailable("webhooks.max_requests are under way"))?;
         if self.shared.is_stopping() {
@@ -86,15 +97,25 @@ impl Webhooks {
         let deadline = Instant::now() + self.shared.settings.webhooks.timeout;
         let late = |_| fail(StatusCode::REQUEST_TIMEOUT, "the body took longer than webhooks.timeout");
         let (headers, body) = timeout_at(deadline, self.signed(platform, request)).await.map_err(late)??;
-        let events = self.events(platform, &headers, &body).inspect_err(|Failure(status, _)| {
-            warn!(?platform, %status, "refused a signed webhook: the platform's list of deliveries shows why");
-        })?;
-        let sent = timeout_at(deadline, self.sink.send(&events)).await;
-        sent.unwrap_or_else(|_| Err(anyhow::anyhow!("no answer within webhooks.timeout"))).map_err(|error| {
-            warn!(?platform, "a webhook must be delivered again: {error:#}");
-            unavailable("Kafka has not taken the events: deliver this again")
-        })?;
-        Ok(events.len())
+        let attempt = fingerprint(&headers, &[platform.headers().event, platform.headers().signature]);
+        let now = self.failures.lock().remove(&attempt).unwrap_or_else(Time::now);
+        let published = timeout_at(deadline, async {
+            // It may have to ask the forum or Kafka.
+            let service = self.clone();
+            let events = spawn_blocking(move || service.events(platform, &headers, &body, now)).await;
+            let events = events.map_err(|error| fail(StatusCode::INTERNAL_SERVER_ERROR, error))??;
+            self.sink.send(&events).await.map_err(|error| unavailable(&format!("{Unavailable}: {error:#}")))?;
+            Ok(events.len())
+        });
+        let late = |_| Err(unavailable(&format!("{Unavailable}: it was not stored within webhooks.timeout")));
+        published.await.unwrap_or_else(late).inspect_err(|Failure(status, cause)| {
+            if *status == StatusCode::SERVICE_UNAVAILABLE {
+                self.failures.lock().insert(attempt, now);
+                warn!(?platform, "a webhook was told to {cause}");
+            } else {
+                warn!(?platform, %status, "refused a signed webhook: the platform's list of deliveries shows why");
+            }
+        })
     }
 
     async fn signed(&self, platform: Platform, request: Request) -> Result<(HeaderMap, Bytes), Failure> {
@@ -113,27 +134,43 @@ impl Webhooks {
     }
 
     /// Each event's key and JSON.
-    fn events(&self, platform: Platform, headers: &HeaderMap, body: &[u8]) -> Result<Vec<(Id, Vec<u8>)>, Failure> {
+    fn events(
+        &self,
+        platform: Platform,
+        headers: &HeaderMap,
+        body: &[u8],
+        now: Time,
+    ) -> Result<Vec<(Id, Vec<u8>)>, Failure> {
         let (names, bad) = (platform.headers(), |cause: String| fail(StatusCode::BAD_REQUEST, cause));
         let event = text(headers, names.event).ok_or_else(|| bad(format!("{} is missing", names.event)))?;
-        let arrival = || text(headers, names.delivery).map_or_else(Time::now, |id| self.arrival(id, event, body));
-        let delivery =
-            Delivery { event, site: names.site.and_then(|name| text(headers, name)), body, arrival: &arrival };
-        let events = platform.events(&delivery, &self.shared.settings.webhooks).map_err(|it| bad(format!("{it:#}")))?;
+        let site = names.site.and_then(|name| text(headers, name));
+        let arrival = || match text(headers, names.delivery) {
+            Some(_) => {
+                let delivery = fingerprint(headers, &[names.delivery, names.event, names.signature]);
+                self.arrivals.first(delivery, now).context(Unavailable)
+            }
+            None => Ok(now),
+        };
+        let is_public = |category| self.forums.is_public(site, category).context(Unavailable);
+        let delivery = Delivery { event, site, body, arrival: &arrival, is_public: &is_public };
+        let events = platform.events(&delivery, &self.shared.settings.webhooks).map_err(|error| {
+            let status =
+                if error.is::<Unavailable>() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::BAD_REQUEST };
+            fail(status, format!("{error:#}"))
+        })?;
         let encode = |event: Event| match serde_json::to_vec(&event).map_err(|error| bad(error.to_string()))? {
             json if json.len() <= MAX_EVENT_BYTES => Ok((event.question_id, json)),
             _ => Err(fail(StatusCode::PAYLOAD_TOO_LARGE, format!("an event has at most {MAX_EVENT_BYTES} bytes"))),
         };
         events.into_iter().map(encode).collect()
     }
+}
 
-    fn arrival(&self, id: &str, event: &str, body: &[u8]) -> Time {
-        let key = Sha256::new().chain_update(format!("{id}\n{event}\n")).chain_update(body).finalize().into();
-        let mut arrivals = self.arrivals.lock();
-        let at = arrivals.get(&key).copied().unwrap_or_else(Time::now);
-        arrivals.insert(key, at);
-        at
-    }
+/// Of these headers. The signature stands for the body.
+fn fingerprint(headers: &HeaderMap, names: &[&str]) -> Fingerprint {
+    let values = Vec::from_iter(names.iter().map(|name| text(headers, name).unwrap_or_default()));
+    let hash = Sha256::digest(values.join("\n"));
+    std::array::from_fn(|index| hash[index])
 }
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

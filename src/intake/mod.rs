@@ -20,12 +20,13 @@ mod threads_file;
 mod time;
 mod value;
 mod warning;
+mod web;
 
 pub use decode::{Decoded, decode, decode_warning};
 pub use fields::{Fields, Misread};
 pub use input::{BadLines, Input, Reporter, SomeLinesRefused};
 pub use labels::{Labels, require_both_labels};
-pub use platform::{Delivery, Platform, is_signed};
+pub use platform::{Delivery, Forums, Platform, is_signed};
 pub use source::{Source, Sources, Unread};
 pub use spelling::Probability;
 pub use table::Table;

@@ -1,5 +1,6 @@
 //! Everything that speaks to Kafka. No other module knows the client library.
 
+mod arrivals;
 mod changelog;
 mod client;
 mod dead_letters;
@@ -25,6 +26,7 @@ mod topics;
 mod transactions;
 mod unreadable;
 
+pub use arrivals::{Arrivals, Fingerprint};
 pub use changelog::KafkaChangelog;
 pub use client::Cluster;
 pub use dead_letters::{DeadLetter, DeadLetters};

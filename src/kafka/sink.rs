@@ -44,30 +44,31 @@ impl ProducerContext for Acknowledger {
 }
 
 impl Sink {
-    /// For the first input topic. A record that no broker has taken within `timeout` is dropped.
-    pub fn new(cluster: &Cluster, timeout: Duration) -> Result<Self> {
+    /// A record that no broker has taken within `timeout` is dropped.
+    pub fn new(cluster: &Cluster, topic: &str, timeout: Duration) -> Result<Self> {
         let mut config = cluster.config();
         let producer =
             config.set("message.timeout.ms", millis(timeout)).create_with_context(Acknowledger(Logger::default()));
-        Ok(Self { producer: producer.or_fault("cannot make a producer")?, topic: cluster.topics.inputs[0].clone() })
+        Ok(Self { producer: producer.or_fault("cannot make a producer")?, topic: topic.into() })
     }
 
     /// Sends events as JSON, in order, and returns once every in-sync replica has them all.
     pub async fn send(&self, events: &[(Id, Vec<u8>)]) -> Result<()> {
-        let (mut receipts, doing) = (Vec::new(), || format!("cannot write to {}", self.topic));
-        for (question_id, json) in events {
-            let (sender, receipt) = oneshot::channel();
-            let record = BaseRecord::with_opaque_to(&self.topic, Box::new(sender));
-            self.producer
-                .send(record.key(question_id.as_str()).payload(json))
-                .map_err(|it| it.0)
-                .with_context(doing)?;
-            receipts.push(receipt);
-        }
-        for receipt in receipts {
-            receipt.await?.with_context(doing)?;
+        let receipts = events.iter().map(|(question_id, json)| self.queue(question_id.as_str(), json));
+        for receipt in receipts.collect::<Result<Vec<_>>>()? {
+            receipt.await?.with_context(|| self.failure())?;
         }
         Ok(())
+    }
+
+    pub(super) fn queue(&self, key: &str, value: &[u8]) -> Result<oneshot::Receiver<KafkaResult<()>>> {
+        let (sender, receipt) = oneshot::channel();
+        let record = BaseRecord::with_opaque_to(&self.topic, Box::new(sender)).key(key).payload(value);
+        self.producer.send(record).map(|()| receipt).map_err(|(error, _)| error).with_context(|| self.failure())
+    }
+
+    fn failure(&self) -> String {
+        format!("cannot write to {}", self.topic)
     }
 
     /// Whether a broker answers, and knows the topic. It fails if this producer can never send again.

@@ -34,6 +34,8 @@ pub struct Topics {
     pub changelog: String,
     pub lessons: String,
     pub snapshots: String,
+    /// Only `askroute webhooks` uses it.
+    pub deliveries: String,
     partitions: u32,
     output_partitions: u32,
     retention: Duration,
@@ -73,13 +75,14 @@ impl Topics {
             changelog: name(&settings.changelog),
             lessons: name(&settings.lessons),
             snapshots: name(&settings.snapshots),
+            deliveries: name(&settings.deliveries),
             partitions: settings.partitions.into(),
             output_partitions: settings.output_partitions.into(),
             retention: settings.retention,
             segment: settings.segment(),
         };
         let mut seen = BTreeSet::new();
-        for name in topics.all() {
+        for name in topics.all().chain([&topics.deliveries]) {
             let is_legal = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
             ensure!(
                 is_legal && !name.is_empty(),
@@ -132,7 +135,7 @@ impl Topics {
     }
 
     fn wanted_config(&self, topic: &str) -> Vec<(&'static str, String)> {
-        let retention = millis(self.retention);
+        let retention = millis(if topic == self.deliveries { super::arrivals::RETENTION } else { self.retention });
         let mut config = vec![("segment.ms", millis(self.segment))];
         if topic == self.changelog {
             config.extend([("cleanup.policy", "compact".into()), ("max.compaction.lag.ms", retention)]);
@@ -166,7 +169,7 @@ impl Cluster {
         }
         let requests = missing.iter().map(|(name, config)| {
             let partitions = match name {
-                _ if topics.is_model_log(name) => 1,
+                _ if topics.is_model_log(name) || **name == topics.deliveries => 1,
                 _ if topics.outputs().contains(name) => topics.output_partitions,
                 _ => partitions.unwrap_or(topics.partitions),
             };

@@ -55,6 +55,7 @@ pub struct TopicSettings {
     pub changelog: String,
     pub lessons: String,
     pub snapshots: String,
+    pub deliveries: String,
     pub create: bool,
     pub partitions: u16,
     pub output_partitions: u16,

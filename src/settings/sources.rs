@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
+use super::load::is_url;
 use super::{Secret, Settings, TopicSettings};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -23,6 +24,7 @@ pub struct RegistrySettings {
     pub url: String,
     pub username: String,
     pub password: Secret,
+    pub token: Secret,
 }
 
 impl TopicSettings {
@@ -45,7 +47,7 @@ impl Settings {
                 "{name} cannot have a mapping: askroute itself writes events to the first of topics.inputs"
             );
             ensure!(
-                !source.registry || url.starts_with("http://") || url.starts_with("https://"),
+                !source.registry || is_url(url),
                 "{name} needs a registry.url that starts with http:// or https://"
             );
             if !topics.inputs.iter().any(is_same) {

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use serde::{Deserialize, Deserializer, de};
 
-use super::load::list;
+use super::load::{is_url, list};
 
 #[derive(Clone, Deserialize)]
 pub struct WebhookSettings {
@@ -23,6 +23,8 @@ pub struct WebhookSettings {
 #[derive(Clone, Deserialize)]
 pub struct DiscourseSettings {
     pub secret: Secret,
+    #[serde(deserialize_with = "list")]
+    pub sites: Vec<String>,
     #[serde(deserialize_with = "ids")]
     pub categories: Vec<u64>,
     pub private_messages: bool,
@@ -61,6 +63,10 @@ impl WebhookSettings {
         ensure!(
             self.discourse.secret.given().or(self.github.secret.given()).is_some(),
             "set webhooks.discourse.secret or webhooks.github.secret: without one, anybody could publish events"
+        );
+        ensure!(
+            self.discourse.sites.iter().all(|site| is_url(site)),
+            "each of webhooks.discourse.sites must start with http:// or https://"
         );
         ensure!(self.max_requests > 0, "webhooks.max_requests cannot be zero");
         ensure!(self.timeout >= Duration::from_secs(1), "webhooks.timeout must be at least 1s");

@@ -9,6 +9,9 @@ use super::export::parse;
 use super::{PastAnswer, PastThread, Timeline};
 use crate::intake::platform::discourse::{Post, Topic};
 
+const LEFT_OUT: &str = "private messages are left out, and so is a topic that may be restricted: fetch it without \
+                        signing in, or list its category in webhooks.discourse.categories";
+
 #[derive(Deserialize)]
 struct PostStream {
     posts: Vec<Post>,
@@ -20,9 +23,11 @@ struct PostStream {
 pub fn read(mut document: Value, timeline: &Timeline, warn: &dyn Fn(&'static str)) -> Result<()> {
     let (options, settings) = (timeline.options, &timeline.options.platforms.discourse);
     let PostStream { posts, stream } = parse(document["post_stream"].take()).context("post_stream")?;
+    // Discourse numbers the drafts of whoever is signed in, and shows a visitor nothing that is restricted.
+    let is_visitors = document.get("draft_sequence").is_some_and(Value::is_null);
     let topic: Topic = parse(document)?;
-    if !topic.is_admitted(settings) {
-        warn("private messages, and categories outside webhooks.discourse.categories, are left out");
+    if !topic.is_admitted(settings, &|_| Ok(is_visitors))? {
+        warn(LEFT_OUT);
         return Ok(());
     }
     let first = posts.iter().find(|post| post.post_number == 1).context("the topic's first post is missing")?;

@@ -17,9 +17,6 @@ const LIKE: u32 = 2;
 
 const PRIVATE_MESSAGE: &str = "private_message";
 
-/// The restricted categories that Discourse itself creates. No payload says which others are restricted.
-const RESTRICTED_SLUGS: [&str; 2] = ["staff", "lounge"];
-
 /// A webhook has one of these, named by the kind of its event.
 #[derive(Deserialize)]
 struct Payload {
@@ -107,26 +104,37 @@ pub(super) fn events(delivery: &Delivery, settings: &DiscourseSettings) -> Resul
         }
         "topic_created" | "topic_edited" | "topic_destroyed" | "topic_recovered" => {
             let topic = topic.context("the payload holds no topic")?;
-            Ok(Vec::from_iter(topic.event(&Subject { community, question_id: topic.id.clone() }, delivery, settings)))
+            topic.event(&Subject { community, question_id: topic.id.clone() }, delivery, settings).map(Vec::from_iter)
         }
         _ => Ok(Vec::new()),
     }
 }
 
-/// Whether the settings let a topic in.
-fn admits(settings: &DiscourseSettings, archetype: &str, category_id: Option<u64>, slug: Option<&str>) -> bool {
-    match (archetype, &settings.categories[..]) {
-        (PRIVATE_MESSAGE, _) => settings.private_messages,
+/// Whether the settings let a topic in. `is_public` is asked only if they leave that to the forum.
+fn admits(
+    settings: &DiscourseSettings,
+    archetype: &str,
+    category_id: Option<u64>,
+    is_public: &dyn Fn(u64) -> Result<bool>,
+) -> Result<bool> {
+    match (archetype, category_id) {
+        (PRIVATE_MESSAGE, _) => Ok(settings.private_messages),
         // A post has no archetype once its topic is deleted.
-        ("", _) => false,
-        (_, []) => slug.is_none_or(|slug| !RESTRICTED_SLUGS.contains(&slug)),
-        (_, listed) => category_id.is_some_and(|id| listed.contains(&id)),
+        ("", _) | (_, None) => Ok(false),
+        (_, Some(id)) if settings.categories.contains(&id) => Ok(true),
+        _ if settings.sites.is_empty() && !settings.categories.is_empty() => Ok(false),
+        (_, Some(id)) => is_public(id),
     }
 }
 
+/// A deletion gives away only ids, and a deleted topic's posts name no category, so it needs no public one.
+fn admits_deletion(settings: &DiscourseSettings, archetype: &str) -> bool {
+    archetype != PRIVATE_MESSAGE || settings.private_messages
+}
+
 impl Topic {
-    pub fn is_admitted(&self, settings: &DiscourseSettings) -> bool {
-        admits(settings, &self.archetype, self.category_id, None)
+    pub fn is_admitted(&self, settings: &DiscourseSettings, is_public: &dyn Fn(u64) -> Result<bool>) -> Result<bool> {
+        admits(settings, &self.archetype, self.category_id, is_public)
     }
 
     /// The question, from its first post. `site` is the forum's address.
@@ -141,20 +149,19 @@ impl Topic {
     }
 
     /// Only the tags are taken. The title would be routed alone, and withdrawn when the first post brings the body.
-    fn event(&self, subject: &Subject, delivery: &Delivery, settings: &DiscourseSettings) -> Option<Event> {
-        if delivery.event == "topic_destroyed" {
-            let is_known = self.archetype != PRIVATE_MESSAGE || settings.private_messages;
-            return is_known.then(|| subject.deletion(self.deleted_at.unwrap_or_else(delivery.arrival), None));
-        }
-        if !self.is_admitted(settings) {
-            return None;
-        }
-        let (at, tags) = match delivery.event {
-            "topic_recovered" => return Some(subject.event((delivery.arrival)(), Change::Restored)),
-            "topic_created" => (self.created_at, self.tags().filter(|tags| !tags.is_empty())?),
-            _ => ((delivery.arrival)(), self.tags()?),
-        };
-        Some(subject.event(at, Change::Question(QuestionChange { tags: Some(tags), ..QuestionChange::default() })))
+    fn event(&self, subject: &Subject, delivery: &Delivery, settings: &DiscourseSettings) -> Result<Option<Event>> {
+        let &Delivery { event, arrival, is_public, .. } = delivery;
+        let tag =
+            |at| subject.event(at, Change::Question(QuestionChange { tags: self.tags(), ..QuestionChange::default() }));
+        Ok(match (event, &self.tags) {
+            ("topic_destroyed", _) if !admits_deletion(settings, &self.archetype) => None,
+            ("topic_destroyed", _) => Some(subject.deletion(self.deleted_at.map_or_else(arrival, Ok)?, None)),
+            _ if !self.is_admitted(settings, is_public)? => None,
+            ("topic_recovered", _) => Some(subject.event(arrival()?, Change::Restored)),
+            (_, None) => None,
+            ("topic_created", Some(tags)) => (!tags.is_empty()).then(|| tag(self.created_at)),
+            _ => Some(tag(arrival()?)),
+        })
     }
 }
 
@@ -217,31 +224,32 @@ impl Post {
         &self,
         subject: &Subject,
         site: Option<&str>,
-        &Delivery { event, arrival, .. }: &Delivery,
+        &Delivery { event, arrival, is_public, .. }: &Delivery,
         settings: &DiscourseSettings,
     ) -> Result<Vec<Event>> {
         let archetype = self.topic_archetype.as_deref().context("missing field `topic_archetype`")?;
         let is_first = self.post_number == 1;
         let deletion = |at| Ok(vec![subject.deletion(at, (!is_first).then(|| self.id.clone()))]);
-        let is_admitted = admits(settings, archetype, self.category_id, self.category_slug.as_deref());
+        if !self.is_admitted(settings) {
+            return Ok(Vec::new());
+        }
+        if event == "post_destroyed" && admits_deletion(settings, archetype) {
+            // Deleting one's own post edits it. Older releases send the post as it was before its deletion.
+            let edited_at = (self.user_deleted == Some(true)).then_some(self.updated_at);
+            return deletion(self.deleted_at.or(edited_at).map_or_else(arrival, Ok)?);
+        }
+        let is_admitted = admits(settings, archetype, self.category_id, is_public)?;
         match event {
-            _ if !self.is_admitted(settings) => return Ok(Vec::new()),
-            // A deleted topic's posts name no category, and a deletion gives away only ids.
-            "post_destroyed" if is_admitted || archetype != PRIVATE_MESSAGE => {
-                // Deleting one's own post edits it. Older releases send the post as it was before its deletion.
-                let edited_at = (self.user_deleted == Some(true)).then_some(self.updated_at);
-                return deletion(self.deleted_at.or(edited_at).unwrap_or_else(arrival));
-            }
             // Moving a topic to another category, or making it a message, edits its first post.
             "post_edited" if is_first && !is_admitted => return deletion(self.updated_at),
             _ if !is_admitted => return Ok(Vec::new()),
             "post_edited" if self.is_gone() => return deletion(self.deleted_at.unwrap_or(self.updated_at)),
-            "unaccepted_solution" => return Ok(vec![subject.event(arrival(), Change::Reopened)]),
+            "unaccepted_solution" => return Ok(vec![subject.event(arrival()?, Change::Reopened)]),
             _ if self.is_gone() => return Ok(Vec::new()),
             _ => {}
         }
         // A recovered post keeps its old time, and only text that is dated after a deletion comes back.
-        let at = if event == "post_recovered" { arrival().max(self.updated_at) } else { self.updated_at };
+        let at = if event == "post_recovered" { arrival()?.max(self.updated_at) } else { self.updated_at };
         let question = || self.question(site, self.topic_slug.as_deref(), self.category_id).map(Change::Question);
         let answer =
             || subject.event(at, Change::Answer(AnswerChange { likes: self.likes(), ..self.answer(settings) }));
@@ -253,13 +261,14 @@ impl Post {
             }
             "accepted_solution" if !is_first => {
                 let resolution = Resolution { best_answer_id: Some(Some(self.id.clone())) };
-                vec![answer(), subject.event(arrival(), Change::Resolved(resolution))]
+                vec![answer(), subject.event(arrival()?, Change::Resolved(resolution))]
             }
             _ if !self.is_answer() => Vec::new(),
-            "post_liked" => Vec::from_iter(self.likes().map(|total| {
-                let likes = AnswerChange { likes: Some(total), ..AnswerChange::new(self.id.clone()) };
-                subject.event(arrival(), Change::Answer(likes))
-            })),
+            "post_liked" if self.likes().is_none() => Vec::new(),
+            "post_liked" => {
+                let likes = AnswerChange { likes: self.likes(), ..AnswerChange::new(self.id.clone()) };
+                vec![subject.event(arrival()?, Change::Answer(likes))]
+            }
             _ => vec![answer()],
         })
     }

@@ -1,6 +1,7 @@
 //! What Discourse and GitHub say of their posts, as our events. Webhooks and exports share these mappings.
 
 pub(super) mod discourse;
+mod forums;
 pub(super) mod github;
 
 use anyhow::{Result, anyhow};
@@ -10,6 +11,7 @@ use sha2::Sha256;
 
 use crate::contract::{Change, Deletion, Event, Id, Metadata, Time};
 use crate::settings::{Secret, WebhookSettings};
+pub use forums::Forums;
 
 #[derive(Clone, Copy, Debug, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -33,7 +35,9 @@ pub struct Delivery<'a> {
     pub site: Option<&'a str>,
     pub body: &'a [u8],
     /// When it first arrived. Only a change that its payload does not date asks.
-    pub arrival: &'a dyn Fn() -> Time,
+    pub arrival: &'a dyn Fn() -> Result<Time>,
+    /// Whether anybody can read the category with this id. Only Discourse's payloads do not say.
+    pub is_public: &'a dyn Fn(u64) -> Result<bool>,
 }
 
 impl Platform {
