@@ -20,6 +20,7 @@ pub enum Cause {
     NotUtf8,
     NotJson,
     NotAvro,
+    NotProtobuf,
     UnknownSchema,
     InvalidEvent,
     TooManyAnswers,

@@ -24,9 +24,7 @@ pub fn text(record: &[u8]) -> Result<&str, Refusal> {
         [0, _, _, _, _, json @ ..] if is_json(json) => json,
         [0, _, _, _, _, _, _, _, _, json @ ..] if is_json(json) => json,
         [0, _, _, _, _, ..] | [b'O', b'b', b'j', 1, ..] => {
-            return Err(
-                Cause::NotJson.because("this looks like Avro or Protobuf; for Avro, list the topic in topics.sources")
-            );
+            return Err(Cause::NotJson.because("this looks like Avro or Protobuf: list the topic in topics.sources"));
         }
         [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
             return Err(

@@ -46,6 +46,15 @@ impl<'a> Value<'a> {
         })
     }
 
+    pub fn from_json(json: serde_json::Value) -> serde_json::Result<Self> {
+        Seed::default().deserialize(json)
+    }
+
+    /// Null if JSON cannot hold it, since one column that nobody reads must not cost the row.
+    pub fn from_float(number: f64) -> Self {
+        serde_json::Number::from_f64(number).map_or(Self::Null, Self::Number)
+    }
+
     /// What a string holds, if that is a JSON object or list. Outboxes and JSON columns send them like this.
     pub fn embedded(&self) -> Option<Result<Value<'static>, BadJson>> {
         let json = self.text().filter(|text| text.starts_with(['{', '[']))?;

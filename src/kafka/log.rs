@@ -229,7 +229,7 @@ impl Log for KafkaLog {
             self.member.start(&list(starts.map(|(place, &offset)| (place, Offset::Offset(offset))))?)?;
             term.reading_without = Some(restoring.clone());
         }
-        let records = self.member.poll(self.shared.settings.daemon.max_batch, wait)?;
+        let records = self.member.poll(self.shared.settings.daemon.max_batch, wait, &self.shared.sources)?;
         if records.is_empty() && restoring.is_empty() {
             self.changelog.serve_idle_clients()?;
         }

@@ -15,7 +15,9 @@ use tracing::warn;
 
 use super::client::{Logger, OrFault, check_poll_error};
 use super::partitions::Place;
+use super::waiting::Waiting;
 use super::{Cluster, records};
+use crate::intake::Sources;
 use crate::runtime::{Fault, Incoming, Origin};
 
 /// Larger batches fall out of the processor's cache, which costs more than the commits that they save.
@@ -34,6 +36,7 @@ pub(super) struct Member {
     polled: Vec<Origin>,
     /// Whether a partition has come to a batch that cannot be unpacked, since reading last started.
     pub is_stuck: bool,
+    waiting: Waiting,
 }
 
 #[derive(Default)]
@@ -87,6 +90,7 @@ impl Member {
             term: 0,
             polled: Vec::new(),
             is_stuck: false,
+            waiting: Waiting::default(),
         })
     }
 
@@ -102,6 +106,7 @@ impl Member {
 
     pub fn stop(&mut self) -> Result<(), Fault> {
         self.is_stuck = false;
+        self.waiting.clear(&self.consumer)?;
         if self.consumer.assignment().or_fault("cannot read the assignment")?.count() > 0 {
             self.consumer.unassign().or_fault("cannot stop reading")?;
         }
@@ -127,9 +132,9 @@ impl Member {
         Ok(())
     }
 
-    pub fn poll(&mut self, max_records: usize, mut wait: Duration) -> Result<Vec<Incoming>, Fault> {
-        self.polled.clear();
-        let (mut batch, mut bytes) = (Vec::new(), 0);
+    pub fn poll(&mut self, max_records: usize, mut wait: Duration, sources: &Sources) -> Result<Vec<Incoming>, Fault> {
+        let (mut batch, mut bytes): (Vec<_>, _);
+        ((self.polled, batch), bytes) = (self.waiting.release(&self.consumer, sources)?.into_iter().unzip(), 0);
         while batch.len() < max_records && bytes < MAX_BATCH_BYTES {
             match self.consumer.poll(std::mem::take(&mut wait)) {
                 None => break,
@@ -143,12 +148,13 @@ impl Member {
                     let topic =
                         self.topics.iter().find(|topic| ***topic == *name).cloned().unwrap_or_else(|| name.into());
                     bytes += message.payload_len() + message.key_len();
-                    self.polled.push(Origin {
-                        topic: topic.clone(),
-                        partition: message.partition(),
-                        offset: message.offset(),
-                    });
-                    batch.push(records::incoming(&message, topic));
+                    let read_at =
+                        Origin { topic: topic.clone(), partition: message.partition(), offset: message.offset() };
+                    let held = (read_at, records::incoming(&message, topic));
+                    if let Some((read_at, record)) = self.waiting.admit(held, &self.consumer, sources)? {
+                        self.polled.push(read_at);
+                        batch.push(record);
+                    }
                 }
             }
         }
@@ -164,7 +170,7 @@ impl Member {
             _ => None,
         });
         let unhandled = self.polled.iter().rev().take(unhandled);
-        let mut positions: BTreeMap<Place, i64> = moved.collect();
+        let mut positions: BTreeMap<Place, i64> = moved.chain(self.waiting.positions()).collect();
         positions.extend(unhandled.map(|record| ((record.topic.to_string(), record.partition), record.offset)));
         Ok(positions)
     }

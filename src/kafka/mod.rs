@@ -25,6 +25,7 @@ mod takeover;
 mod topics;
 mod transactions;
 mod unreadable;
+mod waiting;
 
 pub use arrivals::{Arrivals, Fingerprint};
 pub use changelog::KafkaChangelog;

@@ -1,5 +1,6 @@
 //! A jq program that turns one of a platform's records into events.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
@@ -44,7 +45,7 @@ impl Mapping {
     /// Shows `take` each output.
     pub fn run(
         &self,
-        row: &Value,
+        row: Value,
         is_deleted: bool,
         take: &mut dyn FnMut(Value) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
@@ -72,19 +73,21 @@ fn syntax_error(error: load::Error<&str>) -> Option<(&str, String)> {
     }
 }
 
-fn to_jq(value: &Value) -> Val {
-    let text = |text: &str| Val::from(text.to_owned());
+fn to_jq(value: Value) -> Val {
+    let text = |text: Cow<str>| Val::from(text.into_owned());
     match value {
         Value::Null => Val::Null,
-        Value::Bool(flag) => Val::Bool(*flag),
+        Value::Bool(flag) => Val::Bool(flag),
         Value::Number(number) => match number.as_i128() {
             Some(integer) => Val::Num(Num::from_integral(integer)),
             None => number.as_f64().map_or(Val::Null, Val::from),
         },
         Value::Text(written) => text(written),
-        Value::Cell(written) => text(written),
-        Value::List(items) => items.iter().map(to_jq).collect(),
-        Value::Object(members) => Val::obj(members.iter().map(|(name, value)| (text(name), to_jq(value))).collect()),
+        Value::Cell(written) => text(written.into()),
+        Value::List(items) => items.into_iter().map(to_jq).collect(),
+        Value::Object(members) => {
+            Val::obj(members.into_iter().map(|(name, value)| (text(name), to_jq(value))).collect())
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use crate::contract::{Cause, Event, MAX_EVENT_BYTES, Refusal};
 use crate::settings::{Settings, SourceSettings};
 use change::RowChange;
 use mapping::Mapping;
-use registry::Registry;
+use registry::{Registry, unframe};
 
 #[derive(Default)]
 pub struct Sources(Vec<Source>);
@@ -74,6 +74,12 @@ impl Source {
         Ok(Self { topic: String::new(), origin: "".into(), mapping, registry: None, tombstones_delete: false })
     }
 
+    /// Whether `read` need not wait for the registry. If it would, the schema is fetched meanwhile.
+    pub fn is_ready(&self, key: Option<&[u8]>, value: Option<&[u8]>) -> bool {
+        let framed = value.or(key.filter(|_| self.tombstones_delete)).and_then(unframe);
+        self.registry.as_ref().zip(framed).is_none_or(|(registry, (id, _))| registry.is_ready(id))
+    }
+
     /// Each of a record's events, with its JSON. If one is refused, all are.
     pub fn read(
         &self,
@@ -82,17 +88,20 @@ impl Source {
         warn: &mut dyn FnMut(Warning),
     ) -> Result<Vec<(Event, Vec<u8>)>, Unread> {
         let record = value.map(|value| self.parse(value)).transpose()?.unwrap_or_default();
-        let change = match (record, key) {
+        let mut change = match (record, key) {
             (Value::Null, Some(key)) if self.tombstones_delete => RowChange::tombstone(self.parse(key)?),
             (Value::Null, _) => return Ok(Vec::new()),
             (record, _) => RowChange::of(record)?,
         };
-        let mut events = Vec::new();
+        let (row, mut events) = (std::mem::take(&mut change.row), Vec::new());
         let mut take = |output: Value| {
             let Value::Object(members) = output else {
                 return Err(Cause::InvalidEvent.because(format!("{output} is no event: expected an object")));
             };
-            let mut fields = Fields::new(change.interpret(members)?);
+            let mut members = change.interpret(members)?;
+            // Null is as good as absent, and a schema gives every record many.
+            members.retain(|(_, value)| !value.is_null());
+            let mut fields = Fields::new(members);
             let invalid = |cause| Cause::InvalidEvent.because(cause);
             match read_event(&mut fields, "", warn)? {
                 Decoded::Event(event) => events.push(encode(change.date(event))?),
@@ -103,16 +112,16 @@ impl Source {
             Ok(())
         };
         match &self.mapping {
-            _ if change.row.is_null() => {}
-            Some(mapping) => mapping.run(&change.row, change.is_deleted(), &mut take)?,
-            None => take(change.row.clone())?,
+            _ if row.is_null() => {}
+            Some(mapping) => mapping.run(row, change.is_deleted(), &mut take)?,
+            None => take(row)?,
         }
         Ok(events)
     }
 
     fn parse<'a>(&self, bytes: &'a [u8]) -> Result<Value<'a>, Unread> {
-        if let (Some(registry), [0, a, b, c, d, datum @ ..]) = (&self.registry, bytes)
-            && let Some(value) = registry.decode(u32::from_be_bytes([*a, *b, *c, *d]), datum)?
+        if let Some((registry, (id, datum))) = self.registry.as_ref().zip(unframe(bytes))
+            && let Some(value) = registry.decode(id, datum)?
         {
             return Ok(value);
         }
