@@ -7,6 +7,7 @@ mod check;
 mod classify;
 mod clients;
 mod compression;
+mod connectors;
 mod delivery;
 mod demo;
 mod disturbance;

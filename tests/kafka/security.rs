@@ -1,11 +1,13 @@
-//! TLS, mutual TLS, SASL and ACLs.
+//! TLS, mutual TLS, SASL, OIDC and ACLs.
 
 use std::path::Path;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tempfile::TempDir;
 
+use crate::support::issuer::{TOKEN_SECONDS, issuer};
 use crate::support::{Broker, Platform, wait_until};
 use crate::traffic::{OPINION, event, question};
 
@@ -22,7 +24,7 @@ fn certificate(folder: &Path, name: &str) {
     std::fs::write(folder.join(format!("{name}.pem")), both.concat()).unwrap();
 }
 
-fn secured(folder: &str, port: u16) -> String {
+fn secured(folder: &str, issuer: &str, port: u16) -> String {
     let [controller, tls, mutual, sasl] = [1, 2, 3, 4].map(|step| port + step);
     let public = format!(
         "PLAINTEXT://127.0.0.1:{port},TLS://127.0.0.1:{tls},MUTUAL://127.0.0.1:{mutual},SASL://127.0.0.1:{sasl}"
@@ -36,9 +38,15 @@ ssl.keystore.location={folder}/broker.pem
 ssl.truststore.type=PEM
 ssl.truststore.location={folder}/client.crt
 listener.name.mutual.ssl.client.auth=required
-sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512,OAUTHBEARER
 listener.name.sasl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_root="{PASSWORD}";
 listener.name.sasl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+listener.name.sasl.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required;
+listener.name.sasl.oauthbearer.sasl.server.callback.handler.class=org.apache.kafka.common.security.oauthbearer.OAuthBearerValidatorCallbackHandler
+listener.name.sasl.oauthbearer.connections.max.reauth.ms=60000
+sasl.oauthbearer.jwks.endpoint.url={issuer}/keys
+sasl.oauthbearer.expected.issuer=tests
+sasl.oauthbearer.expected.audience=kafka
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:ANONYMOUS;User:root;User:CN=client
 "#
@@ -75,7 +83,8 @@ fn every_way_to_connect_works_and_every_way_to_fail_names_its_cause() {
     let folder = files.path().to_str().unwrap();
     ["broker", "client"].iter().for_each(|name| certificate(files.path(), name));
     std::fs::write(files.path().join("password"), format!("{PASSWORD}\n")).unwrap();
-    let broker = Broker::start(|port| secured(folder, port));
+    let issuer = issuer(&files.path().join("client.key"), "root", PASSWORD);
+    let broker = Broker::start(|port| secured(folder, &issuer, port));
     let credential = format!("SCRAM-SHA-512=[password={PASSWORD}]");
     broker.tool("ConfigCommand", &["--alter", "--user", "router", "--add-config", &credential]);
 
@@ -97,6 +106,15 @@ fn every_way_to_connect_works_and_every_way_to_fail_names_its_cause() {
     assert_refused(&plain, "authentication failed");
     plain.environment[0].1 = PASSWORD.into();
     routes_a_question(&plain);
+
+    let endpoint = format!("sasl.oauthbearer.token.endpoint.url={issuer}/token");
+    let oidc = ["sasl.mechanism=OAUTHBEARER", "sasl.oauthbearer.method=oidc", "sasl.oauthbearer.client.id=root"];
+    let mut oidc = platform(&broker, 4, folder, &[&[sasl, &endpoint], &oidc[..]].concat());
+    oidc.environment.push(("ASKROUTE__KAFKA__PROPERTIES__SASL_OAUTHBEARER_CLIENT_SECRET", format!("{PASSWORD}x")));
+    assert_refused(&oidc, "oauthbearer token");
+    oidc.environment[0].1 = PASSWORD.into();
+    // It runs on while the other ways are tried, and so outlives its first tokens.
+    let (renewing, expiry) = (oidc.start("a"), Instant::now() + Duration::from_secs(TOKEN_SECONDS as u64));
 
     let mut scram = platform(&broker, 4, folder, &[sasl, "sasl.mechanism=SCRAM-SHA-512", "sasl.username=router"]);
     scram.set(&format!("kafka.property_files.sasl.password={folder}/password"));
@@ -125,6 +143,12 @@ fn every_way_to_connect_works_and_every_way_to_fail_names_its_cause() {
     let daemon = scram.start("a");
     scram.publish([&event("resolved", "q", json!({}))]);
     wait_until("a snapshot and a cut", || daemon.metric("askroute_snapshots_total") > 0.0);
+
+    wait_until("the first tokens to expire", || Instant::now() > expiry);
+    oidc.publish([&question("q", OPINION)]);
+    oidc.expect("route.users", 1);
+    // Every token starts like this.
+    assert!(!renewing.log().contains(PASSWORD) && !renewing.log().contains("eyJ"));
 
     assert_refused(&platform(&broker, 7, folder, &[]), "connection refused");
 }

@@ -3,13 +3,16 @@
 mod broker;
 mod checker;
 mod instance;
+pub mod issuer;
 mod platform;
+mod services;
 
 use std::time::{Duration, Instant};
 
 pub use broker::Broker;
 pub use instance::Instance;
 pub use platform::Platform;
+pub use services::{CONNECTORS, Service, stand_in};
 
 /// Generous, since it only bounds a test that is failing anyway.
 pub const PATIENCE: Duration = Duration::from_secs(90);
