@@ -15,7 +15,7 @@ import psutil
 from benches.encoder import review
 from benches.harness.bench import ROOT, Bench, print_ratios, progress
 from benches.learning import replay
-from benches.peers import classifiers, commands, state, streaming, variety
+from benches.peers import classifiers, commands, connectors, state, streaming, variety
 
 SECTIONS = {
     "classify": classifiers.classify,
@@ -26,6 +26,10 @@ SECTIONS = {
     "variety": variety.variety,
     "forwarding": streaming.forwarding,
     "latency": streaming.latency,
+    "formats": connectors.formats,
+    "database": connectors.database,
+    "webhooks": connectors.webhooks,
+    "import": connectors.importing,
     "state": state.state,
     "million": state.million,
     "review": review.review,
