@@ -9,6 +9,7 @@ mod download;
 #[cfg(feature = "lab")]
 mod evaluate;
 mod import;
+mod label;
 mod model;
 mod process;
 #[cfg(feature = "lab")]
@@ -18,6 +19,7 @@ mod review;
 mod run;
 mod schema;
 mod show;
+mod terminal;
 #[cfg(feature = "lab")]
 mod train;
 mod try_model;
@@ -67,6 +69,7 @@ enum Command {
     #[cfg(feature = "lab")]
     Train(train::Args),
     Show(show::Args),
+    Label(label::Args),
     Model(model::Args),
     Reshard(reshard::Args),
     Review(review::Args),
@@ -120,6 +123,7 @@ pub fn main() -> ExitCode {
         Command::Review(args) => args.run(&context),
         Command::Download(args) => args.run(&context),
         Command::Show(args) => args.run(&context),
+        Command::Label(args) => args.run(&context),
         Command::Model(args) => args.run(&context),
         Command::DeadLetters(args) => args.run(&context),
         Command::Classify(args) => args.run(&context),

@@ -1,5 +1,3 @@
-use std::io::Write;
-
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::Value;
@@ -40,8 +38,8 @@ impl Args {
         let cluster = Cluster::connect(settings)?;
         let replica = LessonLog::new(&cluster)?.load_existing()?.into_inner();
         let key = Id::of_thread(self.community.as_ref(), &self.question_id);
-        let (revisions, stored) = (self.revisions(&cluster)?, cluster.stored_threads(|thread| *thread == key)?);
-        let inspected = stored.get(&key).map(|thread| thread.inspect(&key)).transpose()?.flatten();
+        let (revisions, inspected) =
+            (self.revisions(&cluster)?, cluster.inspect(|thread| *thread == key)?.remove(&key));
         ensure!(
             inspected.is_some() || !revisions.is_empty(),
             "there is no decision on {}, and no text of it: is it the right id, and does it need --community?",
@@ -57,7 +55,7 @@ impl Args {
             explanation: inspected.as_ref().map(explain),
             revisions: &revisions,
         };
-        Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&shown)?)?)
+        super::terminal::print_json(&shown)
     }
 
     fn revisions(&self, cluster: &Cluster) -> Result<Vec<Value>> {

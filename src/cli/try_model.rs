@@ -1,14 +1,13 @@
 //! `askroute model try`: a candidate beside the live model, on the cluster's own recent threads.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
 
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::contract::{Id, Orientation, Route, Time};
+use crate::contract::{Id, Orientation, Route};
+use crate::engine::Inspected;
 use crate::engine::routing::Basis;
-use crate::engine::{Inspected, Part, Phase};
 use crate::kafka::Cluster;
 use crate::model::{Model, rounded};
 use crate::review::{Scope, predict_routes};
@@ -74,23 +73,12 @@ pub(super) fn compare(
     }));
     let (live, candidate, routes_changed) = (score(&live), score(&candidate), changes.len());
     let comparison = Comparison { threads: threads.len(), labelled, live, candidate, routes_changed, changes };
-    Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&comparison)?)?)
+    super::terminal::print_json(&comparison)
 }
 
 /// Reads the changelog twice, so that only the texts of the chosen threads are ever in memory.
 fn recent_threads(cluster: &Cluster, most: usize) -> Result<BTreeMap<Id, Inspected>> {
-    let mut changed_at = BTreeMap::<Id, Time>::new();
-    cluster.scan_changelog(|key, value| {
-        if key.part == Part::Summary {
-            match value.map(Phase::of_summary).transpose()?.filter(|&(phase, _)| phase != Phase::Stub) {
-                Some((_, at)) => changed_at.insert(key.thread, at),
-                None => changed_at.remove(&key.thread),
-            };
-        }
-        Ok(())
-    })?;
-    let by_time = BTreeSet::from_iter(changed_at.into_iter().map(|(id, at)| (at, id)));
+    let by_time = BTreeSet::from_iter(cluster.thread_statuses()?.into_iter().map(|(id, status)| (status.seen_at, id)));
     let chosen = BTreeSet::from_iter(by_time.into_iter().rev().take(most).map(|(_, id)| id));
-    let stored = cluster.stored_threads(|thread| chosen.contains(thread))?;
-    stored.into_iter().filter_map(|(id, thread)| Some(thread.inspect(&id).transpose()?.map(|it| (id, it)))).collect()
+    cluster.inspect(|thread| chosen.contains(thread))
 }

@@ -47,7 +47,10 @@ impl StoredThread {
             answers.push(thread::Answer { id: Some(id), body, ..thread::Answer::default() });
         }
         let post = question.post();
+        let (community, question_id) = id.split();
         let thread = thread::WholeThread {
+            id: Some(question_id),
+            community,
             title: Plain::title(post.title, post.body_format).into(),
             body: Plain::new(post.body, post.body_format).text.into(),
             body_format: BodyFormat::Plain,

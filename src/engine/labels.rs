@@ -73,6 +73,18 @@ impl Summary {
         let is_current = |label: &Label| self.is_of_present_wording(label.revision, teacher.changed_at());
         self.persons_label().or_else(|| teacher.value().filter(is_current))
     }
+
+    pub(super) fn is_audited_by(&self, judge: Judge) -> bool {
+        self.labels.as_ref().is_some_and(|labels| match judge {
+            Judge::Person => labels.person.audit.value().is_some(),
+            Judge::Teacher => labels.teacher.audit.value().is_some(),
+        })
+    }
+
+    /// For a rewording, which need not lead to a revision that would tell the two wordings apart.
+    pub(super) fn drop_teachers_label(&mut self) {
+        self.labels.iter_mut().for_each(|labels| labels.teacher.latest = Field::default());
+    }
 }
 
 impl Engine<'_> {

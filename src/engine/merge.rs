@@ -120,6 +120,9 @@ impl Engine<'_> {
             if known.is_some() && thread.summary.assessment.get().is_some_and(|it| it.revision.is_some()) {
                 thread.summary.assessment = Field::default();
             }
+            if known.is_some() {
+                thread.summary.drop_teachers_label();
+            }
         }
         if reworded || first == Merged::Value {
             let worded_at = question.title.changed_at().max(question.body.changed_at());

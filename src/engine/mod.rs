@@ -12,6 +12,7 @@ mod merge;
 mod parts;
 pub mod routing;
 mod state;
+mod status;
 mod teach;
 mod thread;
 mod times;
@@ -20,6 +21,7 @@ mod version_1;
 pub use inspect::{Inspected, StoredThread};
 pub use parts::{Key, Part, Parts};
 pub use state::Phase;
+pub use status::{ThreadStatus, stored_question};
 pub use thread::Thread;
 
 use anyhow::Result;

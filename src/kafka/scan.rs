@@ -7,7 +7,7 @@ use rdkafka::Message;
 
 use super::{Cluster, Reader};
 use crate::contract::Id;
-use crate::engine::{Key, StoredThread};
+use crate::engine::{Inspected, Key, Part, StoredThread, ThreadStatus};
 use crate::runtime::HEARTBEAT;
 
 impl Cluster {
@@ -21,15 +21,36 @@ impl Cluster {
         read.map_err(anyhow::Error::from).with_context(|| format!("cannot read {topic}"))
     }
 
-    pub fn scan_changelog(&self, mut visit: impl FnMut(Key, Option<&[u8]>) -> Result<()>) -> Result<()> {
+    fn scan_changelog(&self, mut visit: impl FnMut(Key, Option<&[u8]>) -> Result<()>) -> Result<()> {
         self.scan(
             &self.topics.changelog,
             |key, value| if key == HEARTBEAT { Ok(()) } else { visit(Key::parse(key)?, value) },
         )
     }
 
-    /// Those of these threads that the changelog has.
-    pub fn stored_threads(&self, is_wanted: impl Fn(&Id) -> bool) -> Result<BTreeMap<Id, StoredThread>> {
+    /// Fails unless the topic exists, so that a command with the wrong prefix writes to no stray one.
+    pub fn require_topic(&self, topic: &str) -> Result<()> {
+        let advice = || format!("there is no topic {topic}: has `askroute run` started, with this topics.prefix?");
+        self.probe()?.partitions(topic)?.map(drop).with_context(advice)
+    }
+
+    /// Every thread that has a decision and its text. This reads no text into memory.
+    pub fn thread_statuses(&self) -> Result<BTreeMap<Id, ThreadStatus>> {
+        let mut statuses = BTreeMap::new();
+        self.scan_changelog(|Key { thread, part }, value| {
+            if part == Part::Summary {
+                match value.map(ThreadStatus::of_summary).transpose()?.flatten() {
+                    Some(status) => statuses.insert(thread, status),
+                    None => statuses.remove(&thread),
+                };
+            }
+            Ok(())
+        })?;
+        Ok(statuses)
+    }
+
+    /// Those of these threads that still have their text.
+    pub fn inspect(&self, is_wanted: impl Fn(&Id) -> bool) -> Result<BTreeMap<Id, Inspected>> {
         let mut threads = BTreeMap::<Id, StoredThread>::new();
         self.scan_changelog(|Key { thread, part }, value| {
             if is_wanted(&thread) {
@@ -37,6 +58,9 @@ impl Cluster {
             }
             Ok(())
         })?;
-        Ok(threads)
+        threads
+            .into_iter()
+            .filter_map(|(id, thread)| Some(thread.inspect(&id).transpose()?.map(|it| (id, it))))
+            .collect()
     }
 }

@@ -55,6 +55,11 @@ impl From<&crate::contract::Work> for Question {
 }
 
 impl<Answers: Default> WholeThread<Answers> {
+    /// What it is stored under, if it has an id.
+    pub fn key(&self) -> Option<Id> {
+        Some(Id::of_thread(self.community.as_ref(), self.id.as_ref()?))
+    }
+
     pub fn plain_title(&self) -> Cow<'_, str> {
         Plain::title(&self.title, self.body_format)
     }
