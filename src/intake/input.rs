@@ -118,7 +118,11 @@ impl Input {
     fn try_read_line(&mut self, line: &mut Vec<u8>, max_bytes: usize) -> io::Result<bool> {
         loop {
             line.clear();
-            if self.reader.by_ref().take(max_bytes as u64 + 1).read_until(b'\n', line)? == 0 {
+            // Most lines lie whole in the buffer, where this search is quicker than the standard library's.
+            if let Some(end) = memchr::memchr(b'\n', self.reader.buffer()).filter(|&end| end <= max_bytes) {
+                line.extend(&self.reader.buffer()[..=end]);
+                self.reader.consume(line.len());
+            } else if self.reader.by_ref().take(max_bytes as u64 + 1).read_until(b'\n', line)? == 0 {
                 return Ok(false);
             }
             self.line += 1;

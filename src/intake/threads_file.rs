@@ -22,7 +22,12 @@ pub struct ThreadsFile {
 }
 
 enum Source {
-    Lines { input: Input, first: Option<Vec<u8>> },
+    /// `spare` is a line that has been parsed, whose memory can take the next.
+    Lines {
+        input: Input,
+        first: Option<Vec<u8>>,
+        spare: Vec<u8>,
+    },
     Table(Table),
 }
 
@@ -65,9 +70,21 @@ impl ThreadsFile {
     }
 
     /// Its threads, with bad lines reported and left out. An error means that the file cannot be read any further.
-    pub fn threads<A: Answers>(self) -> impl Iterator<Item = Result<WholeThread<A>>> {
-        let reporter = self.reporter.clone();
-        self.filter_map(move |row| row.map(|row| row.parse(&reporter)).transpose())
+    pub fn threads<A: Answers>(mut self) -> impl Iterator<Item = Result<WholeThread<A>>> {
+        std::iter::from_fn(move || {
+            loop {
+                let thread = self.next()?.map(|row| {
+                    let thread = row.parse(&self.reporter);
+                    if let (Content::Json(line), Source::Lines { spare, .. }) = (row.content, &mut self.source) {
+                        *spare = line;
+                    }
+                    thread
+                });
+                if let Some(thread) = thread.transpose() {
+                    return Some(thread);
+                }
+            }
+        })
     }
 }
 
@@ -81,7 +98,7 @@ impl Source {
                     line.trim_ascii() != b"{",
                     "{name} is indented JSON; write one thread a line, as `jq -c .` does"
                 );
-                return Ok(Self::Lines { input, first: Some(line) });
+                return Ok(Self::Lines { input, first: Some(line), spare: Vec::new() });
             }
             ensure!(
                 !matches!(line.trim_ascii(), [b'['] | [b'[', b'{', ..]),
@@ -98,16 +115,16 @@ impl Source {
             "{name} is neither JSON Lines nor a table with a `title` or `body` column in its header{}",
             advice.unwrap_or_default()
         );
-        Ok(Self::Lines { input, first: None })
+        Ok(Self::Lines { input, first: None, spare: Vec::new() })
     }
 
     fn next(&mut self) -> Result<Option<(u64, Content)>> {
-        let (input, first) = match self {
+        let (input, first, spare) = match self {
             Self::Table(table) => return Ok(table.next_row()?.map(|(line, cells)| (line, Content::Cells(cells)))),
-            Self::Lines { input, first } => (input, first.take()),
+            Self::Lines { input, first, spare } => (input, first.take(), spare),
         };
         let is_first = first.is_some();
-        let mut json = first.unwrap_or_else(|| Vec::with_capacity(1024));
+        let mut json = first.unwrap_or_else(|| std::mem::take(spare));
         let found = is_first || input.read_line(&mut json, MAX_ROW_BYTES)?;
         Ok(found.then_some((input.line, Content::Json(json))))
     }
@@ -128,7 +145,7 @@ impl Iterator for ThreadsFile {
 
 impl Row {
     /// The thread, or nothing after reporting what is wrong with it.
-    pub fn parse<A: Answers>(self, reporter: &Reporter) -> Option<WholeThread<A>> {
+    pub fn parse<A: Answers>(&self, reporter: &Reporter) -> Option<WholeThread<A>> {
         let warn = &mut |warning: Warning| reporter.warn(self.line, warning);
         let thread = match &self.content {
             Content::Cells(cells) => read_thread(cells.fields(), self.needs, warn),
@@ -138,7 +155,7 @@ impl Row {
             },
         };
         let mut thread: WholeThread<A> = thread.map_err(|misread| reporter.refuse(self.line, misread)).ok()?;
-        thread.id.get_or_insert(self.line.into());
+        thread.id.get_or_insert_with(|| self.line.into());
         Some(thread)
     }
 }

@@ -1,6 +1,7 @@
 //! The frozen part of a model: a weight for each feature in each zone.
 
 use anyhow::{Result, ensure};
+use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
 use crate::model::text::{BUCKETS, Bucket, Features, Zone};
@@ -64,6 +65,17 @@ impl Base {
     pub fn score(&self, features: &Features) -> f32 {
         Zone::ALL.iter().map(|&zone| self.tables[zone as usize].sum(features.zone(zone))).sum::<f32>()
             * features.value()
+    }
+
+    /// For [`Features::read_question_ahead`].
+    pub fn prefetch(&self, zone: Zone) -> impl Fn(Bucket) {
+        let steps = self.steps(zone).0;
+        move |bucket| prefetch_index(steps, bucket as usize)
+    }
+
+    /// A zone's signed steps by bucket, and the weight of one.
+    pub(super) fn steps(&self, zone: Zone) -> (&[u8], f32) {
+        (&self.tables[zone as usize].steps, self.tables[zone as usize].scale)
     }
 
     pub(super) fn check(&self) -> Result<()> {

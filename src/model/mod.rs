@@ -24,7 +24,7 @@ pub use file::BASELINE_FORMAT;
 pub use fusion::{ASSESSMENT_SHARE, Blend, Fusion, Inputs};
 pub use literacy::Literacy;
 pub use opinion::Opinion;
-pub use screen::Screen;
+pub use screen::{Screen, Screening};
 
 use serde::{Deserialize, Serialize};
 

@@ -1,12 +1,14 @@
 //! Settings, in layers. `config/askroute.toml` holds the defaults and explains each one.
 
 mod load;
+mod phrases;
 mod rules;
 mod sections;
 mod sources;
 mod webhooks;
 
-pub use rules::{Phrases, Rule};
+pub use phrases::Phrases;
+pub use rules::Rule;
 pub use sections::*;
 pub use sources::{RegistrySettings, SourceSettings};
 pub use webhooks::{DiscourseSettings, GithubSettings, Secret, WebhookSettings};

@@ -8,7 +8,7 @@ use crate::contract::{BodyFormat, Route};
 use crate::model::signals;
 use crate::model::text::{Features, Plain};
 use crate::model::thread::WholeThread;
-use crate::model::{Model, Screen, TextScore};
+use crate::model::{Model, Screen, Screening, TextScore};
 use crate::settings::{Phrases, RoutingSettings, Settings};
 
 static SELF_HARM: LazyLock<Phrases> = LazyLock::new(|| {
@@ -51,17 +51,26 @@ impl Post<'_> {
     /// Leaves the question's features in `features`.
     pub fn read(&self, model: &Model, settings: &Settings, features: &mut Features) -> Reading {
         let (title, body) = (Plain::title(self.title, self.body_format), Plain::new(self.body, self.body_format).text);
-        let (features, screen) = (features.read_question(&title, &body), Screen::built_in());
+        let screen = Screen::built_in();
+        let features = features.read_question_ahead(&title, &body, |zone| {
+            let (of_base, of_screen) = (model.base.prefetch(zone), screen.prefetch(zone));
+            move |bucket| {
+                of_base(bucket);
+                of_screen(bucket);
+            }
+        });
+        // The search comes first, which leaves the last weights time to arrive.
+        let rule = self.rule([&title, &body], &settings.routing);
         let has_words = title.chars().chain(body.chars()).any(char::is_alphabetic);
-        let is_english = screen.is_english(features);
+        let Screening { is_english, no_question } = screen.check(features);
         Reading {
             score: model.score_question(features),
             poll: self.poll || signals::is_poll(self.category, self.tags, &settings.signals),
             is_english,
             is_readable: has_words && (is_english || model.literacy.reads_foreign(features)),
             // A model that knows nothing yet learns its platform's posts of every kind, with no help from the screen.
-            no_question: (is_english && !model.base.is_blank()).then(|| screen.no_question(features)),
-            rule: self.rule([&title, &body], &settings.routing),
+            no_question: (is_english && !model.base.is_blank()).then_some(no_question),
+            rule,
         }
     }
 

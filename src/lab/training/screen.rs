@@ -36,7 +36,7 @@ pub fn fit_screen(english: &[WholeThread], foreign: &[WholeThread], labels: &Lab
         let body = String::from_iter((0..random.usize(..3)).map(|_| made_up_sentence(&mut random)));
         languages.push(case(&made_up_sentence(&mut random), &body, true));
     }
-    Ok(Screen { foreign: fit(&languages), no_question: fit(&asking) })
+    Ok(Screen::new(&fit(&languages), &fit(&asking)))
 }
 
 fn fit(cases: &[Case]) -> Base {

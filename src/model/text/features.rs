@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::tokens::{Token, Tokeniser, token};
+use super::tokens::{Token, Tokeniser, Tokens, token};
 
 const BUCKET_BITS: u32 = 18;
 pub const BUCKETS: usize = 1 << BUCKET_BITS;
@@ -68,11 +68,22 @@ type Passage<'a> = (&'a str, Option<Zone>);
 impl Features {
     /// Both texts are plain.
     pub fn read_question(&mut self, title: &str, body: &str) -> &Self {
-        self.read(&question(title, body))
+        self.read_question_ahead(title, body, |_| |_| {})
+    }
+
+    /// The same, and shows each feature to its zone's `prefetch` as soon as it is known. Weights lie scattered over
+    /// megabytes, so those that are asked for now arrive while the rest of the text is read.
+    pub fn read_question_ahead<P: Fn(Bucket)>(
+        &mut self,
+        title: &str,
+        body: &str,
+        prefetch: impl Fn(Zone) -> P,
+    ) -> &Self {
+        self.read(&question(title, body), prefetch)
     }
 
     pub fn read_answer(&mut self, body: &str) -> &Self {
-        self.read(&answer(body))
+        self.read(&answer(body), |_| |_| {})
     }
 
     /// Every feature of a question, in reading order and with repeats.
@@ -90,6 +101,7 @@ impl Features {
     }
 
     /// Without repeats.
+    #[inline]
     pub fn zone(&self, zone: Zone) -> &[Bucket] {
         &self.zones[zone as usize]
     }
@@ -129,15 +141,16 @@ impl Features {
         Self::default().read_question("Isn’t CAFÉ no. 42 best?", body).digest()
     }
 
-    fn read(&mut self, parts: &[Passage]) -> &Self {
+    fn read<P: Fn(Bucket)>(&mut self, parts: &[Passage], prefetch: impl Fn(Zone) -> P) -> &Self {
         self.zones.iter_mut().for_each(Vec::clear);
         for &(text, zone) in parts.iter().filter(|(text, _)| !text.is_empty()) {
             let tokens = self.tokeniser.tokens(text);
             self.sentences.clear();
             self.sentences.extend(sentences(tokens, zone));
             for &zone in zone.as_ref().map_or(&[Zone::Asking, Zone::Context][..], std::slice::from_ref) {
-                let own = self.sentences.iter().filter(|(of, _)| *of == zone).map(|(_, range)| &tokens[range.clone()]);
-                self.zones[zone as usize].extend_from_slice(self.distinct.grams(own, tokens.len()));
+                let own =
+                    self.sentences.iter().filter(|(of, _)| *of == zone).map(|(_, range)| &tokens.all[range.clone()]);
+                self.zones[zone as usize].extend_from_slice(self.distinct.grams(own, tokens.all.len(), prefetch(zone)));
             }
         }
         self
@@ -156,33 +169,32 @@ fn answer(body: &str) -> [Passage<'_>; 1] {
 }
 
 /// The sentences that count, each with at least one token.
-fn sentences(tokens: &[Token], zone: Option<Zone>) -> impl Iterator<Item = (Zone, Range<usize>)> {
-    let mut end = 0;
-    tokens.split_inclusive(|&token| ends_sentence(token)).filter_map(move |sentence| {
-        let start = end;
-        end += sentence.len();
-        let sentence = sentence.strip_suffix(&[token("\n")]).unwrap_or(sentence);
-        let asks = *sentence.last()? == token("?") || OPENERS.contains(&sentence[0]);
+#[inline]
+fn sentences(tokens: Tokens, zone: Option<Zone>) -> impl Iterator<Item = (Zone, Range<usize>)> {
+    let mut next = 0;
+    tokens.sentence_ends.iter().filter_map(move |&end| {
+        let start = std::mem::replace(&mut next, end as usize);
+        let sentence = &tokens.all[start..next];
+        let sentence = &sentence[..sentence.len() - usize::from(*sentence.last()? == token("\n"))];
+        // Trying every opener costs less than a branch for each.
+        let asks = OPENERS.iter().fold(*sentence.last()? == token("?"), |asks, &it| asks | (it == sentence[0]));
         let zone = zone.or(asks.then_some(Zone::Asking)).or((start < CONTEXT_TOKENS).then_some(Zone::Context))?;
         Some((zone, start..start + sentence.len()))
     })
 }
 
-fn ends_sentence(mark: Token) -> bool {
-    // One test of a bit, where a branch on "is it a mark?" would often be mispredicted.
-    const ENDS: u64 = (1 << token(".") | 1 << token("?") | 1 << token("!") | 1 << token("\n")) >> 1;
-    ENDS >> mark.wrapping_sub(1).min(63) & 1 == 1
-}
-
 /// A word, its first four letters, and its pair with the word before.
+#[inline]
 fn grams(before: Token, token: Token) -> [Bucket; 3] {
     [token, token & STEM, join(before, token)].map(bucket)
 }
 
+#[inline]
 fn join(first: u64, second: u64) -> u64 {
     (!first).wrapping_mul(0xbf58_476d_1ce4_e5b9).rotate_left(29) ^ second
 }
 
+#[inline]
 fn bucket(gram: u64) -> Bucket {
     (gram.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BUCKET_BITS)) as Bucket
 }
@@ -198,7 +210,12 @@ struct Distinct {
 
 impl Distinct {
     /// The grams of these sentences, each where it first occurs.
-    fn grams<'a>(&mut self, sentences: impl Iterator<Item = &'a [Token]>, max_tokens: usize) -> &[Bucket] {
+    fn grams<'a>(
+        &mut self,
+        sentences: impl Iterator<Item = &'a [Token]>,
+        max_tokens: usize,
+        prefetch: impl Fn(Bucket),
+    ) -> &[Bucket] {
         if self.round <= 1 {
             self.rounds.clear();
             self.rounds.resize(BUCKETS, u8::MAX);
@@ -211,6 +228,7 @@ impl Distinct {
             let mut before = SENTENCE_START;
             for &token in sentence {
                 for bucket in grams(std::mem::replace(&mut before, token), token) {
+                    prefetch(bucket);
                     // A repeat is written too, and then overwritten, which costs less than a branch.
                     found[kept] = bucket;
                     kept += usize::from(std::mem::replace(&mut rounds[bucket as usize], round) != round);
@@ -228,7 +246,7 @@ fn name(parts: &[Passage]) -> Vec<Named> {
         let tokens = tokeniser.tokens(text);
         for (zone, sentence) in sentences(tokens, zone) {
             let mut before = (SENTENCE_START, "^");
-            for (&token, word) in tokens[sentence.clone()].iter().zip(&words[sentence]) {
+            for (&token, word) in tokens.all[sentence.clone()].iter().zip(&words[sentence]) {
                 let texts = [word.clone(), word.clone(), format!("{} {word}", before.1)];
                 let grams = grams(before.0, token).into_iter().zip(texts);
                 named.extend(grams.map(|(bucket, text)| Named { zone, bucket, text }));

@@ -21,6 +21,9 @@ impl<'a> Plain<'a> {
     pub fn new(body: &'a str, format: BodyFormat) -> Self {
         let unsigned = || &body[..signature::find(body).unwrap_or(body.len())];
         if format == BodyFormat::Plain {
+            if is_all_own_words(body.as_bytes()) {
+                return Self { text: body.into(), ..Self::default() };
+            }
             return own_words::keep(unsigned().into(), Vec::new(), Vec::new(), false);
         }
         let mut reader = Reader::with_capacity(body.len());
@@ -53,6 +56,18 @@ impl<'a> Plain<'a> {
     }
 }
 
+/// Whether nothing in plain text begins as a quote, a form's field or a signature does. That is true of most posts,
+/// and one pass with no branch in it costs far less than looking at each line.
+fn is_all_own_words(text: &[u8]) -> bool {
+    let Some(last) = text.last_chunk::<2>() else { return false };
+    let threes = text.iter().zip(&text[1..]).zip(&text[2..]);
+    let begins = threes.fold(false, |begins, ((&a, &b), &c)| {
+        let is = |start: &[u8; 3]| (a == start[0]) & (b == start[1]) & (c == start[2]);
+        begins | (a == b'>') | (a == b'[') | ((a == b'-') & (b == b'-')) | is(b"No ") | is(b"Sen") | is(b"Get")
+    });
+    !begins && !last.contains(&b'>') && last != b"--"
+}
+
 fn whole(text: Vec<u8>) -> String {
     String::from_utf8(text).unwrap_or_else(|cut| String::from_utf8_lossy(cut.as_bytes()).into())
 }
@@ -78,6 +93,12 @@ mod tests {
     }
 
     proptest::proptest! {
+        #[test]
+        fn the_quick_pass_misses_no_convention(body in "((Tea|>|\\[x\\] a|--|-- |No response|Sent via a|Get Outlook for a|Why\\?)\n){0,2}(Tea|>|--|No response|Sent via a|Get Outlook for a)") {
+            let by_lines = own_words::keep(body[..signature::find(&body).unwrap_or(body.len())].into(), vec![], vec![], false);
+            assert_eq!(Plain::new(&body, Text).text, by_lines.text);
+        }
+
         #[test]
         fn broken_markup_is_still_text(body in "(</?|>|&#?|;|=|\"|<!--|<!\\[CDATA\\[|-->|\\[/?quote\\]|\n(> |### |-- \n)|\\*\\*|</?(a href|pre|script|title|b|h3|blockquote|aside class=onebox)>?|`|\\PC|\\s|é){0,40}") {
             for format in [Html, Markdown, Text] {
