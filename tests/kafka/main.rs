@@ -11,7 +11,6 @@ mod connectors;
 mod delivery;
 mod demo;
 mod disturbance;
-mod failover;
 mod input;
 mod inspect;
 mod model;

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 pub struct Broker {
     pub address: String,
     folder: TempDir,
-    nodes: u8,
+    pub nodes: u8,
 }
 
 impl Broker {
@@ -41,6 +41,10 @@ impl Broker {
     /// Stops it and keeps its data.
     pub fn pause(&self) {
         self.script(&["pause"]);
+    }
+
+    pub fn pause_node(&self, node: u8) {
+        self.script(&["pause", &node.to_string()]);
     }
 
     /// Nodes count from 1. `resume` starts it again.

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
@@ -62,6 +62,7 @@ impl Platform {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &broker.address).set("partitioner", "murmur2_random");
         config.set("enable.idempotence", "true").set("message.max.bytes", "20000000");
+        config.set("topic.metadata.refresh.interval.ms", "2000");
         Self {
             binary: env!("CARGO_BIN_EXE_askroute").into(),
             brokers: broker.address.clone(),
@@ -111,7 +112,13 @@ impl Platform {
 
     /// A daemon whose state folder has this name.
     pub fn spawn(&self, name: &str) -> Instance {
+        self.spawn_with(name, &[])
+    }
+
+    /// The same, with settings of its own.
+    pub fn spawn_with(&self, name: &str, settings: &[&str]) -> Instance {
         let mut command = self.askroute();
+        command.args(settings.iter().flat_map(|setting| ["--set", setting]));
         command.args(["run", "--state-dir"]).arg(self.path(name));
         Instance::spawn(command, &self.path(name))
     }
@@ -146,14 +153,26 @@ impl Platform {
         wait_until("the topic to appear", || self.partitions(name) == partitions);
     }
 
+    /// It tries again while a broker is dead.
+    pub fn add_partitions(&self, name: &str, total: usize) {
+        let topic = self.topic(name);
+        let growth = [NewPartitions::new(&topic, total)];
+        wait_until("the partitions to appear", || {
+            self.admin(async |admin, options| admin.create_partitions(&growth, options).await).ok();
+            self.partitions(name) == total as i32
+        });
+    }
+
     /// Publishes events, keyed by question id: answers to `answers`, and the rest to `questions`.
     pub fn publish<'a>(&self, events: impl IntoIterator<Item = &'a Value>) {
-        for event in events {
-            let topic = self.topic(if event["type"] == "answer" { "answers" } else { "questions" });
-            let (key, value) = (event["question_id"].as_str().unwrap(), event.to_string());
-            self.send(BaseRecord::to(&topic).key(key.as_bytes()).payload(value.as_bytes()));
-        }
+        events.into_iter().for_each(|event| self.queue(event));
         self.flush();
+    }
+
+    pub fn queue(&self, event: &Value) {
+        let topic = self.topic(if event["type"] == "answer" { "answers" } else { "questions" });
+        let (key, value) = (event["question_id"].as_str().unwrap(), event.to_string());
+        self.send(BaseRecord::to(&topic).key(key.as_bytes()).payload(value.as_bytes()));
     }
 
     /// Queues any record. `flush` waits for it.
@@ -209,7 +228,10 @@ impl Platform {
 
     /// Waits until the group has committed every input record and every forwarded one.
     pub fn drain(&self) {
-        let client: BaseConsumer = self.client().set("isolation.level", "read_uncommitted").create().unwrap();
+        let mut config = self.client();
+        // Or it would go on asking a leader that has died.
+        config.set("isolation.level", "read_uncommitted").set("metadata.max.age.ms", "1000");
+        let client: BaseConsumer = config.create().unwrap();
         for names in [&["questions", "answers"][..], &["forward"]] {
             let (mut last_lag, ends) = (i64::MAX, self.everywhere(names, Offset::End));
             let lag = || {
@@ -249,7 +271,7 @@ impl Platform {
         producer
     }
 
-    fn partitions(&self, name: &str) -> i32 {
+    pub fn partitions(&self, name: &str) -> i32 {
         let metadata = self.producer.client().fetch_metadata(Some(&self.topic(name)), PATIENCE).unwrap();
         metadata.topics()[0].partitions().len() as i32
     }
