@@ -15,7 +15,7 @@ import psutil
 from benches.encoder import review
 from benches.harness.bench import ROOT, Bench, print_ratios, progress
 from benches.learning import replay
-from benches.peers import classifiers, commands, connectors, state, streaming, variety
+from benches.peers import classifiers, commands, connectors, failover, state, streaming, variety
 
 SECTIONS = {
     "classify": classifiers.classify,
@@ -32,6 +32,8 @@ SECTIONS = {
     "import": connectors.importing,
     "state": state.state,
     "million": state.million,
+    "failover": failover.failover,
+    "takeover": failover.takeover,
     "review": review.review,
     "learning": replay.in_process,
     "learning-daemon": replay.in_daemon,

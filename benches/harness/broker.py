@@ -23,18 +23,26 @@ FIRST_PORT = "19492"
 
 class Broker(NamedTuple):
     address: str
+    # Of the first node.
     process: psutil.Process
+    # Runs scripts/kafka on it, as in `script("kill", "2")`.
+    script: Callable[..., str]
 
 
 @contextmanager
-def running_broker(bench: Bench) -> Iterator[Broker]:
-    folder, script = bench.work / "broker", ROOT / "scripts/kafka"
+def running_broker(bench: Bench, nodes: int = 1) -> Iterator[Broker]:
+    folder = bench.work / "broker"
     env = {"KAFKA_PORT": FIRST_PORT, **os.environ, "KAFKA_DIR": str(folder), "KAFKA_OWNER": str(os.getpid())}
+
+    def script(*arguments: str) -> str:
+        command = [str(ROOT / "scripts/kafka"), *arguments]
+        return subprocess.check_output(command, env=env | {"KAFKA_NODES": str(nodes)}, text=True)
+
     try:
-        address = subprocess.check_output([script, "start"], env=env, text=True).split()[-1]
-        yield Broker(address, psutil.Process(int((folder / "pid").read_text())))
+        address = script("start").split()[-1]
+        yield Broker(address, psutil.Process(int((folder / "pid").read_text())), script)
     finally:
-        subprocess.run([script, "stop"], env=env, check=True)
+        script("stop")
 
 
 def wait_until(holds: Callable[[], bool], what: str) -> None:

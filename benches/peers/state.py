@@ -1,13 +1,11 @@
-"""Many open threads: memory, the rate of random updates, restoring them, and taking over from a killed instance."""
+"""Many open threads: memory, the rate of random updates, and restoring them."""
 
-import itertools
 import shutil
-import time
 from typing import NamedTuple
 
 from benches.harness import corpus, jobs
 from benches.harness.bench import Bench, check, progress, ratios, row, table
-from benches.harness.broker import PARTITIONS, line, running_broker
+from benches.harness.broker import line, running_broker
 from benches.harness.jobs import Cost, Instance, check_decisions, each_running
 from benches.peers.streaming import STREAMS
 
@@ -15,8 +13,6 @@ THREADS = 100_000
 UPDATES = 100_000
 # Enough to reach every partition.
 PROBES = 200
-QUESTIONS_PER_SECOND = 200
-LONGEST_FAILOVER_SECONDS = 600
 
 
 class Filled(NamedTuple):
@@ -50,27 +46,20 @@ def state(bench: Bench) -> None:
 
 
 def million(bench: Bench) -> None:
-    filled, failovers = {}, []
+    filled = {}
     with running_broker(bench) as broker:
         for name, count in [("small", bench.sized(THREADS)), ("large", bench.sized(10 * THREADS))]:
             for instance in each_running(bench, broker, [jobs.askroute(f"askroute, {name}")]):
                 # Rounds this long include their share of the store's checkpoints.
                 filled[name] = fill(bench, instance, count, bench.sized(20 * UPDATES))
                 check(instance.metric("open_threads") == count, "not every thread is open")
-                rows, asked = fail_over(bench, instance)
-                failovers += [(count, *each) for each in rows]
-                check_decisions(instance, count + asked, 0)
+                check_decisions(instance, count, 0)
     print_filled(filled)
     rates = {name: 1 / each.updates.wall for name, each in filled.items()}
     ratios(rates, "Updates per second", {"small": "0.5"}, ours="large")
     ratios(
         {name: each.fill.wall for name, each in filled.items()}, "Time to fill", {"small": "at most 11"}, ours="large"
     )
-    title = f"kill -9 of one of two instances, at {QUESTIONS_PER_SECOND} questions a second"
-    columns = ["Threads", "Survivor's local state", "Longest wait of a question s", "Longest silence s"]
-    table(title, [*columns, "Noticed after s", "Takeover s", "CPU s", "Broker CPU s"])
-    for each in failovers:
-        row(*each)
 
 
 def fill(bench: Bench, instance: Instance, count: int, updates: int) -> Filled:
@@ -114,44 +103,3 @@ def restore(instance: Instance, count: int) -> tuple[float, ...]:
     check_decisions(instance, count, len(probes))
     delays = [seen_at - instance.started_at for seen_at in follower.first_seen.values()]
     return min(delays), max(delays), costs[0].cpu, costs[0].broker_cpu, instance.peak_memory_mib()
-
-
-def fail_over(bench: Bench, first: Instance) -> tuple[list[tuple[object, ...]], int]:
-    """Kills the first instance twice. By the second time, the other one has held every home."""
-    rows, asked = [], 0
-    with jobs.running(first.job, first.topics, "second") as second:
-        for local_state in ["none", "kept"]:
-            progress(f"failing over; local state: {local_state}")
-            if local_state == "kept":
-                first.start()
-            jobs.wait_for_even_shares(first, second)
-            figures, questions = kill_under_load(bench, first, second, local_state)
-            rows.append((local_state, *figures))
-            asked += questions
-    return rows, asked
-
-
-def kill_under_load(bench: Bench, victim: Instance, survivor: Instance, tag: str) -> tuple[tuple[float, ...], int]:
-    topics, archive = survivor.topics, corpus.threads(bench.data, "stackexchange")
-    threads = corpus.cycled(archive, QUESTIONS_PER_SECOND * LONGEST_FAILOVER_SECONDS)
-    questions = (corpus.question(thread | {"id": f"{tag}:{thread['id']}"}) for thread in threads)
-    sent_before = sum(topics.ends())
-    costs: list[Cost] = []
-    with topics.following() as follower:
-        with topics.paced(questions, QUESTIONS_PER_SECOND) as start:
-            survivor.wait_until(lambda: follower.count() > QUESTIONS_PER_SECOND, "to decide")
-            victim.kill()
-            killed_at = time.time()
-            # A worker gives up its own homes as soon as the group rebalances.
-            survivor.wait_until(lambda: survivor.metric("homes") != PARTITIONS // 2, "to notice")
-            noticed_after = time.time() - killed_at
-            with survivor.timed(costs):
-                survivor.wait_until(lambda: survivor.metric("homes") == PARTITIONS, "to take over")
-            time.sleep(1)
-        time.sleep(0.5)
-        sent = sum(topics.ends()) - sent_before
-        survivor.wait_until(lambda: follower.count() == sent, "to decide every question")
-    seen = follower.first_seen
-    waits = [seen_at - start - int(thread.split(":")[1]) / QUESTIONS_PER_SECOND for thread, seen_at in seen.items()]
-    silences = [later - earlier for earlier, later in itertools.pairwise(sorted(seen.values()))]
-    return (max(waits), max(silences), noticed_after, costs[0].wall, costs[0].cpu, costs[0].broker_cpu), sent
