@@ -93,7 +93,7 @@ impl Cluster {
         config.set("bootstrap.servers", kafka.brokers.join(",")).set("group.id", &group);
         config.set("session.timeout.ms", millis(kafka.session_timeout));
         // Members learn of a rebalance from a heartbeat, and all of them wait for the last.
-        config.set("heartbeat.interval.ms", millis((kafka.session_timeout / 3).min(Duration::from_millis(500))));
+        config.set("heartbeat.interval.ms", millis((kafka.session_timeout / 3).min(Duration::from_millis(250))));
         config.extend(DEFAULTS.iter().chain(FIXED).map(|&(key, value)| (key.into(), value.into())));
         config.extend(properties);
         config.set_log_level(RDKafkaLogLevel::Debug);

@@ -6,17 +6,20 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use tracing::info;
+use anyhow::Context;
+use rdkafka::producer::Producer;
+use tracing::{debug, info};
 
-use super::Cluster;
+use super::client::millis;
 use super::member::Member;
 use super::offsets::{self, Committed};
 use super::partitions::{Place, Probe};
 use super::transactions::Transactions;
+use super::{Cluster, Publisher};
 use crate::runtime::Fault;
 
 /// A coordinator that withholds nothing answers well within this.
-const PROMPT: Duration = Duration::from_millis(250);
+const PROMPT: Duration = Duration::from_millis(150);
 const ATTEMPT: Duration = Duration::from_millis(500);
 
 pub(super) struct Takeover<'a> {
@@ -59,12 +62,37 @@ impl Takeover<'_> {
                 by_owner.entry(&owner.name).or_default().extend(places.iter().filter(|it| it.1 == *shard).cloned());
             }
         }
+        let is_alone = by_owner.keys().filter(|&&owner| owner != self.name).count() == 1;
         for (owner, places) in by_owner {
-            if owner != self.name && offsets::read(&self.member.consumer, &places, PROMPT).is_err() {
+            // With one owner, the wait that led here was for it.
+            if owner != self.name && (is_alone || offsets::read(&self.member.consumer, &places, PROMPT).is_err()) {
                 info!(owner, "aborting the open transaction of an earlier owner");
-                Transactions::start(self.cluster, owner, 0)?;
+                for id in Transactions::ids(self.cluster, owner) {
+                    self.fence(&id)?;
+                }
             }
         }
+        Ok(())
+    }
+
+    /// The broker aborts at the first request, and the library then waits half a second to ask again. So nothing waits
+    /// for it: the offsets show when the transaction has ended.
+    fn fence(&self, id: &str) -> Result<(), Fault> {
+        let mut config = self.cluster.config();
+        config
+            .set("transactional.id", id)
+            .set("transaction.timeout.ms", millis(self.cluster.settings.transaction_timeout));
+        let publisher = Publisher::with(&config, self.cluster, 0, ATTEMPT)?;
+        let any_topic = self.cluster.topics.changelog.clone();
+        let fence = move || {
+            // Unless it is connected first, the library looks for the coordinator only after half a second.
+            let producer = &publisher.producer;
+            let connected = producer.client().fetch_metadata(Some(&any_topic), ATTEMPT);
+            if let Err(error) = connected.and_then(|_| producer.init_transactions(ATTEMPT)) {
+                debug!("did not wait for the end of a fence: {error}");
+            }
+        };
+        std::thread::Builder::new().name("fence".into()).spawn(fence).context("cannot start a thread")?;
         Ok(())
     }
 }

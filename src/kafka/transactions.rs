@@ -39,18 +39,24 @@ impl Transactions {
     pub fn start(cluster: &Cluster, name: &str, tracked_partitions: u32) -> Result<Self, Fault> {
         let (timeout, mut config) = (cluster.settings.transaction_timeout, cluster.config());
         config.set("transaction.timeout.ms", millis(timeout));
-        let mut publisher = |turn| {
-            config.set("transactional.id", format!("{}-{name}-{turn}", cluster.group));
+        let [a, b] = Self::ids(cluster, name);
+        let mut publisher = |id| {
+            config.set("transactional.id", id);
             Publisher::with(&config, cluster, tracked_partitions, timeout).map(Arc::new)
         };
         let caller = ThreadPoolBuilder::new().num_threads(1).build().context("cannot start a thread")?;
-        let (publishers, any_topic) = ([publisher('a')?, publisher('b')?], cluster.topics.changelog.clone());
+        let (publishers, any_topic) = ([publisher(a)?, publisher(b)?], cluster.topics.changelog.clone());
         let mut transactions = Self { publishers, caller, timeout, brokers: None, any_topic };
         for publisher in &transactions.publishers {
             transactions.call(publisher, "cannot start transactions", BaseProducer::init_transactions)?;
         }
         transactions.brokers = transactions.live_brokers();
         Ok(transactions)
+    }
+
+    /// The transactional ids of the worker with this name.
+    pub fn ids(cluster: &Cluster, name: &str) -> [String; 2] {
+        ['a', 'b'].map(|turn| format!("{}-{name}-{turn}", cluster.group))
     }
 
     pub fn commit(
