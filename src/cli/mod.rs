@@ -1,5 +1,6 @@
 //! The command line: one file per command.
 
+mod backup;
 mod check;
 mod classify;
 mod completions;
@@ -15,6 +16,7 @@ mod process;
 #[cfg(feature = "lab")]
 mod reproduce;
 mod reshard;
+mod restore;
 mod review;
 mod run;
 mod schema;
@@ -72,6 +74,8 @@ enum Command {
     Label(label::Args),
     Model(model::Args),
     Reshard(reshard::Args),
+    Backup(backup::Args),
+    Restore(restore::Args),
     Review(review::Args),
     Download(download::Args),
     DeadLetters(dead_letters::Args),
@@ -120,6 +124,8 @@ pub fn main() -> ExitCode {
         Command::Demo(args) => args.run(&context),
         Command::Process(args) => args.run(&context),
         Command::Reshard(args) => args.run(&context),
+        Command::Backup(args) => args.run(&context),
+        Command::Restore(args) => args.run(&context),
         Command::Review(args) => args.run(&context),
         Command::Download(args) => args.run(&context),
         Command::Show(args) => args.run(&context),

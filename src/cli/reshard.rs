@@ -5,10 +5,11 @@ use anyhow::Result;
 use super::Context;
 use crate::kafka::Cluster;
 
-/// Raise the number of shards, while every instance is stopped. If it is interrupted, run it again
+/// Change the number of shards, while every instance is stopped. If it is interrupted, run it again
 #[derive(clap::Args)]
 pub struct Args {
     /// The most workers that can then share the load
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     count: u16,
 }
 

@@ -45,8 +45,9 @@ impl Args {
         let cluster = Cluster::connect(&shared.settings)?;
         cluster.check_continuity()?;
         if shared.settings.topics.create {
-            cluster.create_topics(cluster.topics.all())?;
+            cluster.create_topics(cluster.topics.all().chain([&cluster.topics.clock]))?;
         }
+        cluster.check_clock()?;
         let daemon = Daemon::start(shared.clone(), &cluster, cluster.check_topics()?, folder, reviewer)?;
         shared.health.unwatch(&starting);
         daemon.wait().inspect(|()| info!("stopped"))

@@ -1,12 +1,16 @@
 //! Everything that speaks to Kafka. No other module knows the client library.
 
+mod admin;
 mod arrivals;
+mod backup;
 mod changelog;
 mod client;
+mod clock;
 mod dead_letters;
 mod follower;
 mod lessons;
 mod log;
+mod maintenance;
 mod member;
 mod mock;
 mod monitor;
@@ -21,6 +25,7 @@ mod reviews;
 mod scan;
 mod sink;
 mod snapshots;
+mod staging;
 mod takeover;
 mod topics;
 mod transactions;

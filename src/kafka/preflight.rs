@@ -6,6 +6,7 @@ use rdkafka::Offset;
 use super::Cluster;
 use super::offsets::{self, Survey};
 use super::partitions::{Place, bounds};
+use super::staging::Staging;
 
 impl Cluster {
     /// Refuses to take a deployment that has lost its internal topics for a new one, or to run one that is half
@@ -22,7 +23,12 @@ impl Cluster {
         // Each of these is first written no earlier than the next, so a group that is starting cannot seem to have lost one.
         let has_decided = was_written(&topics.decisions)?;
         let committed = offsets::read(&client, &places(&topics.forward)?, timeout)?;
-        ensure!(!offsets::is_resharding(&committed), "a change of shards has not ended: run `askroute reshard` again");
+        // The offsets go when `reshard` deletes their topic. Whoever may not see its copy is refused further on.
+        let is_staged = committed.is_empty() && matches!(probe.partitions(&Staging::new(self).changelog), Ok(Some(_)));
+        ensure!(
+            !is_staged && !offsets::is_resharding(&committed),
+            "a change of shards has not ended: run `askroute reshard` again"
+        );
         let had_threads = offsets::identities(&committed).any(|identity| identity.length > 0);
         let mut lost = Vec::new();
         let has_threads = was_written(&topics.changelog)?;
@@ -38,7 +44,7 @@ impl Cluster {
             return Ok(());
         }
         let loss = format!(
-            "askroute has run here before, but nothing is left of {}: see \"Starting over\" in docs/operations.md",
+            "askroute has run here before, but nothing is left of {}: see \"Restoring\" and \"Starting over\" in docs/operations.md",
             lost.join(", ")
         );
         offsets::accept(self.settings.on_lost_offsets, &loss)

@@ -52,7 +52,7 @@ pub(super) fn parsed<T: FromStr>(message: &BorrowedMessage, name: &str) -> Optio
 
 /// Goes to the C library, because the wrapper panics on a header whose name is not UTF-8.
 #[allow(unsafe_code)]
-fn find<'a>(message: &'a BorrowedMessage, name: &str) -> Option<&'a [u8]> {
+pub(super) fn find<'a>(message: &'a BorrowedMessage, name: &str) -> Option<&'a [u8]> {
     let name = CString::new(name).ok()?;
     let (mut headers, mut value, mut length) = (ptr::null_mut(), ptr::null(), 0);
     // SAFETY: the message owns its headers and their values, and outlives the returned slice. The pointers are read

@@ -1,13 +1,13 @@
-//! The topics: their names, their creation, and what they must look like.
+//! The topics: their names, and what they must look like.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rdkafka::Offset;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use tracing::info;
+use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
+use rdkafka::error::KafkaError;
+use tracing::warn;
 
 use super::Cluster;
 use super::client::{Logger, OrFault, millis};
@@ -19,6 +19,9 @@ use crate::settings::TopicSettings;
 const MIN_MESSAGE_BYTES: i64 = 1_000_000;
 /// Dead letters hold inputs that were too large, and so get more room.
 const DEAD_LETTER_BYTES: i64 = 8 << 20;
+
+/// It gives erasure its deadline. Some services have no such setting.
+const COMPACTION_LAG: &str = "max.compaction.lag.ms";
 
 #[derive(Clone, Debug)]
 pub struct Topics {
@@ -36,6 +39,7 @@ pub struct Topics {
     pub snapshots: String,
     /// Only `askroute webhooks` uses it.
     pub deliveries: String,
+    pub clock: String,
     partitions: u32,
     output_partitions: u32,
     retention: Duration,
@@ -55,6 +59,8 @@ pub struct Inspection {
     pub missing: Vec<String>,
     /// What is wrong with those that exist.
     pub faults: Vec<String>,
+    /// What they lack that a daemon can run without.
+    pub warning: Option<String>,
     pub(super) partitions: BTreeMap<String, u32>,
     configs: BTreeMap<(String, &'static str), String>,
 }
@@ -76,13 +82,14 @@ impl Topics {
             lessons: name(&settings.lessons),
             snapshots: name(&settings.snapshots),
             deliveries: name(&settings.deliveries),
+            clock: name(&settings.clock),
             partitions: settings.partitions.into(),
             output_partitions: settings.output_partitions.into(),
             retention: settings.retention,
             segment: settings.segment(),
         };
         let mut seen = BTreeSet::new();
-        for name in topics.all().chain([&topics.deliveries]) {
+        for name in topics.all().chain([&topics.deliveries, &topics.clock]) {
             let is_legal = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
             ensure!(
                 is_legal && !name.is_empty(),
@@ -93,6 +100,7 @@ impl Topics {
         Ok(topics)
     }
 
+    /// All that a daemon cannot run without.
     pub fn all(&self) -> impl Iterator<Item = &String> {
         self.inputs.iter().chain(self.outputs()).chain([&self.forward, &self.changelog, &self.lessons, &self.snapshots])
     }
@@ -134,11 +142,19 @@ impl Topics {
         topic == self.lessons || topic == self.snapshots
     }
 
-    fn wanted_config(&self, topic: &str) -> Vec<(&'static str, String)> {
+    pub(super) fn wanted_partitions(&self, topic: &String, shard_count: Option<u32>) -> u32 {
+        match topic {
+            _ if self.is_model_log(topic) || [&self.deliveries, &self.clock].contains(&topic) => 1,
+            _ if self.outputs().contains(&topic) => self.output_partitions,
+            _ => shard_count.unwrap_or(self.partitions),
+        }
+    }
+
+    pub(super) fn wanted_config(&self, topic: &str) -> Vec<(&'static str, String)> {
         let retention = millis(if topic == self.deliveries { super::arrivals::RETENTION } else { self.retention });
         let mut config = vec![("segment.ms", millis(self.segment))];
         if topic == self.changelog {
-            config.extend([("cleanup.policy", "compact".into()), ("max.compaction.lag.ms", retention)]);
+            config.extend([("cleanup.policy", "compact".into()), (COMPACTION_LAG, retention)]);
             config.push(("segment.bytes", (128 << 20).to_string()));
         } else if self.is_model_log(topic) {
             config.extend([("cleanup.policy", "delete".into()), ("retention.ms", "-1".into())]);
@@ -147,56 +163,17 @@ impl Topics {
             config.extend([("cleanup.policy", "delete".into()), ("retention.ms", retention)]);
         }
         config.extend((topic == self.dead_letters).then(|| ("max.message.bytes", DEAD_LETTER_BYTES.to_string())));
+        config.extend((topic == self.clock).then(|| ("message.timestamp.type", "LogAppendTime".into())));
         config
     }
 }
 
 impl Cluster {
-    /// Creates those of these topics that are missing.
-    pub fn create_topics<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<()> {
-        let (probe, topics) = (self.probe()?, &self.topics);
-        let mut missing = Vec::new();
-        for name in names {
-            missing.extend(probe.partitions(name)?.is_none().then(|| (name, topics.wanted_config(name))));
-        }
-        if missing.is_empty() {
-            return Ok(());
-        }
-        // Topics that exist have the say: inputs that match the shards need no forwarding.
-        let mut partitions = None;
-        for name in [&topics.changelog, &topics.forward, &topics.inputs[0]] {
-            partitions = partitions.map_or_else(|| probe.partitions(name), |known| Ok(Some(known)))?;
-        }
-        let requests = missing.iter().map(|(name, config)| {
-            let partitions = match name {
-                _ if topics.is_model_log(name) || **name == topics.deliveries => 1,
-                _ if topics.outputs().contains(name) => topics.output_partitions,
-                _ => partitions.unwrap_or(topics.partitions),
-            };
-            let request = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(-1));
-            config.iter().fold(request, |request, (key, value)| request.set(key, value))
-        });
-        let requests: Vec<_> = requests.collect();
-        for result in wait(self.admin()?.create_topics(&requests, &self.admin_options()))?? {
-            match result {
-                Ok(topic) => info!(topic, "created a topic"),
-                Err((_, Code::TopicAlreadyExists)) => {}
-                Err((topic, code)) => Err(KafkaError::AdminOp(code)).or_fault(&format!("cannot create {topic}"))?,
-            }
-        }
-        let deadline = Instant::now() + self.timeout();
-        for (name, _) in missing {
-            while !matches!(probe.partitions(name), Ok(Some(1..))) {
-                ensure!(Instant::now() < deadline, "{name} was created, but has not appeared");
-                std::thread::sleep(Duration::from_millis(20));
-            }
-        }
-        Ok(())
-    }
-
     /// Refuses topics that would break a guarantee, naming every fault.
     pub fn check_topics(&self) -> Result<Layout> {
-        let (Inspection { missing, faults, partitions, configs }, topics) = (self.inspect_topics()?, &self.topics);
+        let Inspection { missing, faults, warning, partitions, configs } = self.inspect_topics()?;
+        let topics = &self.topics;
+        warning.inspect(|warning| warn!("{warning}"));
         if let Some(name) = missing.first() {
             bail!("the topic {name} does not exist: create it, or run with topics.create = true");
         }
@@ -241,7 +218,15 @@ impl Cluster {
                 faults.push(format!("{topic} needs a max.message.bytes of at least {MIN_MESSAGE_BYTES}"));
             }
         }
-        Ok(Inspection { missing, faults, partitions, configs })
+        let lag = configs.get(&(topics.changelog.clone(), COMPACTION_LAG)).and_then(|millis| millis.parse().ok());
+        let is_late = lag.is_none_or(|millis| Duration::from_millis(millis) > topics.retention);
+        let warning = (is_late && partitions.contains_key(&topics.changelog)).then(|| {
+            format!(
+                "{} has no {COMPACTION_LAG} within topics.retention, so erased text can stay longer",
+                topics.changelog
+            )
+        });
+        Ok(Inspection { missing, faults, warning, partitions, configs })
     }
 
     /// Deletes the records of a one-partition topic below `offset`.
@@ -266,10 +251,11 @@ impl Cluster {
         for result in wait(self.admin()?.describe_configs(&resources, &self.admin_options()))?? {
             let resource = result.map_err(KafkaError::AdminOp).or_fault("cannot read the topics' settings")?;
             let rdkafka::admin::OwnedResourceSpecifier::Topic(topic) = &resource.specifier else { continue };
+            let value = |key| resource.get(key).and_then(|entry| entry.value.clone());
+            configs.extend(value(COMPACTION_LAG).map(|value| ((topic.clone(), COMPACTION_LAG), value)));
             for key in KEYS {
-                let value = resource.get(key).and_then(|entry| entry.value.clone());
                 let unreadable = || anyhow!("cannot read {key} of {topic}: is the DescribeConfigs ACL missing?");
-                configs.insert((topic.clone(), key), value.ok_or_else(unreadable)?);
+                configs.insert((topic.clone(), key), value(key).ok_or_else(unreadable)?);
             }
         }
         Ok(configs)

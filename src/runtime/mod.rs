@@ -1,5 +1,6 @@
 //! Everything between the engine and a log: batches, the order of a commit, restore, timers and the live model.
 
+mod backup;
 mod batch;
 pub mod clock;
 mod decoded;
@@ -16,6 +17,7 @@ pub mod stray;
 mod threads;
 mod worker;
 
+pub use backup::{BackupWriter, read_backup};
 pub use log::{
     Assignment, Changelog, Extent, Fault, Fetched, Header, Headers, Incoming, Log, Origin, Outbox, Outgoing, Topic,
     Visitor, header,

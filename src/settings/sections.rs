@@ -56,6 +56,7 @@ pub struct TopicSettings {
     pub lessons: String,
     pub snapshots: String,
     pub deliveries: String,
+    pub clock: String,
     pub create: bool,
     pub partitions: u16,
     pub output_partitions: u16,

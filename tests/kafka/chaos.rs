@@ -82,7 +82,7 @@ impl<'a> Storm<'a> {
     fn run(&self, least_events: usize, faults: &[Fault]) {
         let (platform, mut rng) = (&self.platform, Rng::with_seed(number("SEED", 1) as u64));
         // A thread has just under ten events on average.
-        let events = traffic::threads(&mut rng, 0..least_events * 102 / 1000);
+        let events = traffic::threads(&mut rng, 0..least_events * 103 / 1000);
         let (stream, backlog) = events.split_at(events.len() - events.len() / 50);
         let instances = self.rage(stream, faults, &mut rng);
         platform.drain();
@@ -90,7 +90,9 @@ impl<'a> Storm<'a> {
         // Whatever the dice did, one death comes in the middle of a transaction.
         instances.into_iter().for_each(Instance::stop);
         let last = self.spawn(0).ready();
-        wait_until("it to have every shard", || last.metric("askroute_homes") == platform.partitions("forward").into());
+        wait_until("it to have every shard", || {
+            last.metric("askroute_homes") == f64::from(platform.partitions("forward"))
+        });
         freeze_in_transaction(platform, &last, backlog);
         drop(last);
         let _survivors = SLOTS.map(|slot| self.spawn(slot));

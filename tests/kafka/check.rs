@@ -42,7 +42,7 @@ fn it_gives_the_lag_and_notices_lost_offsets() {
     platform.drain();
     daemon.stop();
     platform.publish([&question("q2", OPINION), &question("q3", OPINION)]);
-    assert_check(&platform, &[], 0, &["all exist", "a lag of 2"]);
+    assert_check(&platform, &[], 0, &["all exist, and", "a lag of 2"]);
     let other_group = format!("kafka.group={}-other", platform.prefix);
     assert_check(&platform, &["--set", &other_group], 1, &["the group has no offset", "kafka.on_lost_offsets"]);
 }

@@ -3,7 +3,7 @@
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::Value;
 
-use crate::support::{Instance, PATIENCE, Platform};
+use crate::support::{PATIENCE, Platform};
 use crate::traffic::{OPINION, question};
 
 /// Sends each list of values to partition 0 as one zstd batch.
@@ -22,15 +22,19 @@ fn send_batches<'a>(platform: &Platform, batches: impl IntoIterator<Item = Vec<&
     }
 }
 
-fn peak_mebibytes(daemon: &Instance) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", daemon.pid())).unwrap();
-    status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap() / 1024
+/// One whose daemons the kernel gives at most 1 GiB. That counts memory that is only reserved, such as stacks, too.
+fn capped() -> Platform {
+    let mut platform = Platform::new(&["daemon.workers=1"]);
+    platform.limits = &["--data=1073741824", "--stack=2097152", "--core=0"];
+    // The allocator would reserve the whole gibibyte at once.
+    platform.environment = vec![("MIMALLOC_ARENA_RESERVE", "32MiB".into())];
+    platform.create_topic("questions", 4, &[]);
+    platform
 }
 
 #[test]
 fn a_batch_that_cannot_be_unpacked_gets_a_dead_letter_and_the_stream_goes_on() {
-    let platform = Platform::new(&[]);
-    platform.create_topic("questions", 4, &[]);
+    let platform = capped();
     let huge = vec![b' '; 120 << 20];
     let [before, beside, between, after] =
         ["before", "beside", "between", "after"].map(|id| question(id, OPINION).to_string().into_bytes());
@@ -56,12 +60,13 @@ fn a_batch_that_cannot_be_unpacked_gets_a_dead_letter_and_the_stream_goes_on() {
 #[test]
 fn a_compressed_backlog_is_unpacked_a_little_at_a_time() {
     const EVENTS: usize = 2500;
-    let platform = Platform::new(&[]);
-    platform.create_topic("questions", 4, &[]);
+    let platform = capped();
     let event = format!(r#"{{"type": "page_view", "question_id": "q", "body": "{}"}}"#, "word ".repeat(100_000));
     send_batches(&platform, std::iter::repeat_n(vec![event.as_bytes(); 100], EVENTS / 100), 1);
-    let daemon = platform.start("a");
+    let mut greedy = platform.spawn_with("a", &["kafka.properties.fetch_max_bytes=52428800"]);
+    assert!(!greedy.exited().success(), "with the library's own size of fetch, the cap is reached");
+
+    let mut daemon = platform.start("a");
     platform.drain();
-    println!("{} MB took {} MiB", EVENTS * event.len() / 1_000_000, peak_mebibytes(&daemon));
-    assert!(peak_mebibytes(&daemon) < 640);
+    assert_eq!(daemon.exit_status(), None);
 }

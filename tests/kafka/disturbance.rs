@@ -1,23 +1,39 @@
 //! Clocks and settings that change under a running deployment.
 
-use std::process::Command;
+use std::path::PathBuf;
 
 use askroute::contract::Time;
 use serde_json::json;
 
 use crate::check::assert_check;
-use crate::restore::revisions;
+use crate::restore::{revisions, used_once};
 use crate::support::{Platform, wait_until};
 use crate::traffic::{OPINION, event, question};
+
+/// The clock of the commands that start from now on is this far ahead while the file that it returns exists.
+fn rig_clock(platform: &mut Platform, days: i32) -> PathBuf {
+    let jump_file = platform.path("jump");
+    platform.environment =
+        vec![("CLOCK_JUMP_FILE", jump_file.display().to_string()), ("CLOCK_JUMP_DAYS", days.to_string())];
+    platform.preload("clock");
+    jump_file
+}
+
+#[test]
+fn a_start_under_a_wrong_clock_is_refused_and_ages_no_thread() {
+    let mut platform = used_once(&[]);
+    let changes = platform.read("changelog").len();
+    for days in [400, 8, -31] {
+        std::fs::write(rig_clock(&mut platform, days), "").unwrap();
+        assert!(platform.spawn("a").refusal().contains("this machine's clock says"));
+    }
+    assert_eq!((revisions(&platform), platform.read("changelog").len()), (vec![1], changes));
+}
 
 #[test]
 fn a_jump_of_the_clock_ages_no_thread() {
     let mut platform = Platform::new(&[]);
-    let (library, jump_file) = (platform.path("clock.so"), platform.path("jump"));
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kafka/support/clock.c");
-    assert!(Command::new("cc").args(["-shared", "-fPIC", source, "-o"]).arg(&library).status().unwrap().success());
-    platform.environment =
-        vec![("LD_PRELOAD", library.display().to_string()), ("CLOCK_JUMP_FILE", jump_file.display().to_string())];
+    let jump_file = rig_clock(&mut platform, 400);
     let daemon = platform.start("a");
     platform.publish([&question("q", OPINION)]);
     platform.drain();

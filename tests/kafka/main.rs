@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod backup;
 mod chaos;
 mod check;
 mod classify;
@@ -10,6 +11,7 @@ mod compression;
 mod connectors;
 mod delivery;
 mod demo;
+mod deployment;
 mod disturbance;
 mod input;
 mod inspect;
@@ -23,6 +25,7 @@ mod restore;
 mod review;
 mod routing;
 mod security;
+mod service;
 mod sources;
 mod support;
 mod takeover;

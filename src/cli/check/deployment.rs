@@ -5,14 +5,14 @@ use std::io::{self, Write};
 use anyhow::{Result, ensure};
 
 use crate::intake::Sources;
-use crate::kafka::{Cluster, LessonLog, OTHER_LEARNER_SETTINGS};
+use crate::kafka::{Cluster, Inspection, LessonLog, OTHER_LEARNER_SETTINGS};
 use crate::model::Model;
 use crate::settings::Settings;
 
 const BROKER_ADVICE: &str = "Check that Kafka runs there, and that kafka.brokers and the brokers' advertised.listeners \
     are right. For TLS or SASL, set security.protocol and the credentials in [kafka.properties]";
-const TOPIC_ADVICE: &str = "Change a topic's settings with `kafka-configs.sh --alter`. A partition count cannot \
-    shrink: if the topic is unused, delete it, and otherwise choose another topics.prefix";
+const TOPIC_ADVICE: &str = "Change a topic's settings with `kafka-configs.sh --alter`. For a wrong partition count, \
+    delete the topic if it is unused, and otherwise run `askroute reshard` or choose another topics.prefix";
 
 pub fn check(settings: &Settings, offline: bool) -> Result<()> {
     let mut findings = Findings::default();
@@ -40,11 +40,12 @@ impl Findings {
         self.note("settings", Cluster::new(settings), |_| "all are known and in range".into()).filter(|_| !offline)?;
         let connected = Cluster::connect(settings).map_err(|error| anyhow::anyhow!("{error:#}\n{BROKER_ADVICE}"));
         let cluster = self.note("brokers", connected, |_| format!("reached {}", settings.kafka.brokers.join(",")))?;
-        let missing = self.note("topics", missing_topics(&cluster, settings), |missing| match missing.as_slice() {
-            [] => "all exist, and are set up as needed".into(),
-            _ => format!("`askroute run` will create {}", missing.join(", ")),
+        let topics = self.note("topics", inspect(&cluster, settings), |it| match (&it.missing[..], &it.warning) {
+            ([], None) => "all exist, and are set up as needed".into(),
+            ([], Some(warning)) => format!("all exist, but {warning}"),
+            (missing, _) => format!("`askroute run` will create {}", missing.join(", ")),
         })?;
-        missing.is_empty().then_some(())?;
+        topics.missing.is_empty().then_some(())?;
         self.note("offsets", cluster.check_offsets(), |lag| format!("they fit the topics, with a lag of {lag}"));
         self.note("lessons", describe_model(&cluster, settings), String::clone)?;
         Some(())
@@ -61,10 +62,10 @@ impl Findings {
     }
 }
 
-/// The topics that the daemon would create, if nothing is wrong with the others.
-fn missing_topics(cluster: &Cluster, settings: &Settings) -> Result<Vec<String>> {
+/// Fails unless the daemon could run on these topics, once it has created those that are missing.
+fn inspect(cluster: &Cluster, settings: &Settings) -> Result<Inspection> {
     let inspection = cluster.inspect_topics()?;
-    let mut problems = inspection.faults;
+    let mut problems = inspection.faults.clone();
     if !problems.is_empty() {
         problems.push(TOPIC_ADVICE.into());
     }
@@ -73,7 +74,7 @@ fn missing_topics(cluster: &Cluster, settings: &Settings) -> Result<Vec<String>>
     }
     ensure!(problems.is_empty(), "{}", problems.join("\n"));
     cluster.check_continuity()?;
-    Ok(inspection.missing)
+    Ok(inspection)
 }
 
 /// Reads the cluster's model as a start would. Any stray record is named in the log.

@@ -1,3 +1,4 @@
+use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -19,21 +20,26 @@ impl Broker {
 
     /// One for a test that stops it or needs other properties. `properties` is told the first of a few free ports.
     pub fn start(properties: impl FnOnce(u16) -> String) -> Self {
-        Self::with_nodes(1, properties)
+        Self::with_nodes(1, |_, port| properties(port))
+    }
+
+    /// `properties` is told a folder for further classes, and the class path of Kafka's own.
+    pub fn with_classes(properties: impl FnOnce(&Path, &str) -> String) -> Self {
+        Self::with_nodes(1, |broker, _| properties(broker.folder.path(), &format!("{}/*", broker.script(&["install"]))))
     }
 
     /// Three that replicate everything, with Kafka's default timeouts.
     pub fn three() -> Self {
-        Self::with_nodes(3, |_| String::new())
+        Self::with_nodes(3, |_, _| String::new())
     }
 
-    fn with_nodes(nodes: u8, properties: impl FnOnce(u16) -> String) -> Self {
+    fn with_nodes(nodes: u8, properties: impl FnOnce(&Self, u16) -> String) -> Self {
         // Below the ephemeral range, so that no client takes a port while the broker is down.
         let is_free =
             |&first: &u16| (first..first + 8).all(|port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok());
         let port = std::iter::repeat_with(|| fastrand::u16(1500..3000) * 10).find(is_free).unwrap();
         let mut broker = Self { address: format!("127.0.0.1:{port}"), folder: TempDir::new().unwrap(), nodes };
-        std::fs::write(broker.folder.path().join("extra.properties"), properties(port)).unwrap();
+        std::fs::write(broker.folder.path().join("extra.properties"), properties(&broker, port)).unwrap();
         broker.address = broker.script(&["start"]);
         broker
     }
@@ -72,6 +78,7 @@ impl Broker {
             .env("KAFKA_PORT", self.address.split([':', ',']).nth(1).unwrap())
             .env("KAFKA_NODES", self.nodes.to_string())
             .env("KAFKA_EXTRA", self.folder.path().join("extra.properties"))
+            .env("KAFKA_CLASSES", self.folder.path())
             .env("KAFKA_OWNER", std::process::id().to_string())
             .output()
             .unwrap();

@@ -26,6 +26,8 @@ const SETTINGS: &str = "
 /// One deployment on a broker, as its platform sees it. Topics are named by what follows the prefix.
 pub struct Platform {
     pub binary: PathBuf,
+    /// Options of `prlimit`, under which the binary then runs.
+    pub limits: &'static [&'static str],
     pub brokers: String,
     /// Where askroute itself connects, and with what in its environment.
     pub daemon_brokers: String,
@@ -65,6 +67,7 @@ impl Platform {
         config.set("topic.metadata.refresh.interval.ms", "2000");
         Self {
             binary: env!("CARGO_BIN_EXE_askroute").into(),
+            limits: &[],
             brokers: broker.address.clone(),
             daemon_brokers: broker.address.clone(),
             environment: Vec::new(),
@@ -78,6 +81,14 @@ impl Platform {
     /// For the commands that start from now on.
     pub fn set(&mut self, setting: &str) {
         self.settings.push(setting.into());
+    }
+
+    /// Compiles the C file of this name beside this one, for the commands that start from now on.
+    pub fn preload(&mut self, name: &str) {
+        let (source, library) =
+            (format!("{}/tests/kafka/support/{name}.c", env!("CARGO_MANIFEST_DIR")), self.path(&format!("{name}.so")));
+        assert!(Command::new("cc").args(["-shared", "-fPIC", &source, "-o"]).arg(&library).status().unwrap().success());
+        self.environment.push(("LD_PRELOAD", library.display().to_string()));
     }
 
     pub fn topic(&self, name: &str) -> String {
@@ -96,7 +107,8 @@ impl Platform {
 
     /// The binary, set up for this deployment.
     pub fn askroute(&self) -> Command {
-        let mut command = Command::new(&self.binary);
+        let mut command = Command::new("prlimit");
+        command.args(self.limits).arg("--").arg(&self.binary);
         command.arg("--config").arg(self.path("askroute.toml")).args(["--brokers", &self.daemon_brokers]);
         command.env("ASKROUTE__TOPICS__PREFIX", &self.prefix).envs(self.environment.clone());
         command.args(self.settings.iter().flat_map(|setting| ["--set", setting]));
@@ -108,6 +120,13 @@ impl Platform {
         let output = self.askroute().args(args).output().unwrap();
         assert!(output.status.success(), "askroute {args:?}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Runs a command that must fail, and returns its message.
+    pub fn refusal(&self, args: &[&str]) -> String {
+        let output = self.askroute().args(args).output().unwrap();
+        assert_eq!(output.status.code(), Some(1), "askroute {args:?}");
+        String::from_utf8(output.stderr).unwrap()
     }
 
     /// A daemon whose state folder has this name.
