@@ -64,6 +64,12 @@ impl Daemon {
                 review::serve(cluster, shared, &reviewer, pulse, Placement::BesideRouting)
             })?;
         }
+        if daemon.shared.settings.teacher.is_on() {
+            daemon.spawn("teacher", cluster, |cluster, shared, pulse| {
+                shared.health.unwatch(pulse);
+                review::teach(cluster, shared)
+            })?;
+        }
         info!(workers, shards = layout.shard_count, "started");
         Ok(daemon)
     }

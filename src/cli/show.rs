@@ -1,6 +1,6 @@
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Context;
 use crate::contract::Id;
@@ -28,6 +28,8 @@ struct Shown<'a> {
     /// Its own words, as the models read them. This and the explanation go when the text does.
     title: Option<&'a str>,
     body: Option<&'a str>,
+    label: Option<Value>,
+    /// Of the model's probability, even where a label or a rule set the route.
     explanation: Option<Explanation>,
     /// Those that the decisions topic still keeps.
     revisions: &'a [Value],
@@ -38,27 +40,36 @@ impl Args {
         let cluster = Cluster::connect(settings)?;
         let replica = LessonLog::new(&cluster)?.load_existing()?.into_inner();
         let key = Id::of_thread(self.community.as_ref(), &self.question_id);
-        let (revisions, inspected) =
-            (self.revisions(&cluster)?, cluster.inspect(|thread| *thread == key)?.remove(&key));
-        ensure!(
-            inspected.is_some() || !revisions.is_empty(),
-            "there is no decision on {}, and no text of it: is it the right id, and does it need --community?",
-            self.question_id
-        );
-        let explain = |Inspected { thread, grounds }: &Inspected| {
+        let is_wanted = |decision: &Value| decision["community"].as_str() == self.community.as_ref().map(Id::as_str);
+        let (revisions, namesakes): (Vec<_>, Vec<_>) = self.decisions(&cluster)?.into_iter().partition(is_wanted);
+        let inspected = cluster.inspect(|thread| *thread == key)?.remove(&key);
+        if inspected.is_none() && revisions.is_empty() {
+            let advice = match namesakes.first().map(|decision| decision["community"].as_str()) {
+                Some(Some(community)) => format!("the community {community:?} has one, which --community shows"),
+                Some(None) => "one with no community has that id, so leave --community out".into(),
+                None => "is it the right id?".into(),
+            };
+            bail!("there is no decision on {}, and no text of it: {advice}", self.question_id);
+        }
+        let explain = |Inspected { thread, grounds, .. }: &Inspected| {
             grounds.explain(thread, replica.scorer().model, settings, self.words)
         };
         let shown = Shown {
             decision: revisions.last(),
             title: inspected.as_ref().map(|it| it.thread.title.as_str()),
             body: inspected.as_ref().map(|it| it.thread.body.as_str()),
+            label: inspected
+                .as_ref()
+                .and_then(|it| it.label)
+                .map(|(orientation, origin)| json!({"orientation": orientation, "origin": origin})),
             explanation: inspected.as_ref().map(explain),
             revisions: &revisions,
         };
         super::terminal::print_json(&shown)
     }
 
-    fn revisions(&self, cluster: &Cluster) -> Result<Vec<Value>> {
+    /// Those on this id, in any community.
+    fn decisions(&self, cluster: &Cluster) -> Result<Vec<Value>> {
         let mut revisions = Vec::<Value>::new();
         cluster.scan(&cluster.topics.decisions, |key, value| {
             if let Some(value) = value.filter(|_| key == self.question_id.as_str().as_bytes()) {
@@ -66,7 +77,6 @@ impl Args {
             }
             Ok(())
         })?;
-        revisions.retain(|decision| decision["community"].as_str() == self.community.as_ref().map(Id::as_str));
         revisions.sort_by_key(|decision| decision["revision"].as_u64());
         Ok(revisions)
     }

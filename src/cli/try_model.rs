@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::contract::{Id, Orientation, Route};
-use crate::engine::Inspected;
+use crate::contract::{Id, Judge, Orientation, Route};
 use crate::engine::routing::Basis;
+use crate::engine::{Inspected, ThreadStatus};
 use crate::kafka::Cluster;
 use crate::model::{Model, rounded};
 use crate::review::{Scope, predict_routes};
@@ -19,6 +19,7 @@ struct Comparison<'a> {
     labelled: usize,
     live: Scores,
     candidate: Scores,
+    audit: Option<Audit>,
     routes_changed: usize,
     changes: Vec<Rerouted<'a>>,
 }
@@ -28,6 +29,14 @@ struct Scores {
     to_users: usize,
     /// The share of the labelled threads whose route suits their label.
     accuracy: Option<f64>,
+}
+
+/// Accuracies on the audit sample. The first routes were given before its labels could teach anything.
+#[derive(Serialize)]
+struct Audit {
+    threads: usize,
+    first_routes: f64,
+    candidate: f64,
 }
 
 #[derive(Serialize)]
@@ -48,7 +57,10 @@ pub(super) fn compare(
     most: usize,
     settings: &Settings,
 ) -> Result<()> {
-    let recent = recent_threads(cluster, most)?;
+    // The changelog is read twice, so that only the texts of the chosen threads are ever in memory.
+    let statuses = cluster.thread_statuses()?;
+    let chosen = recent(&statuses, most);
+    let recent = cluster.inspect(|thread| chosen.contains(thread))?;
     let threads = Vec::from_iter(recent.values().map(|inspected| &inspected.thread));
     let routes = |model| -> Result<Vec<Route>> {
         let (predictions, _) = predict_routes(model, &threads, Scope::of(false, false, settings), settings)?;
@@ -59,6 +71,7 @@ pub(super) fn compare(
             .collect())
     };
     let (live, candidate) = (routes(live)?, routes(candidate)?);
+    let audit = audit(recent.keys().zip(&candidate).filter_map(|(id, &route)| Some((statuses.get(id)?, route))));
     let labelled = threads.iter().filter(|thread| thread.label.is_some()).count();
     let score = |routes: &[Route]| {
         let suited = threads.iter().map(|thread| thread.label.map(Route::for_label));
@@ -72,13 +85,25 @@ pub(super) fn compare(
         Rerouted { question_id, community, title: &thread.title, live, candidate, label: thread.label }
     }));
     let (live, candidate, routes_changed) = (score(&live), score(&candidate), changes.len());
-    let comparison = Comparison { threads: threads.len(), labelled, live, candidate, routes_changed, changes };
+    let comparison = Comparison { threads: threads.len(), labelled, live, candidate, audit, routes_changed, changes };
     super::terminal::print_json(&comparison)
 }
 
-/// Reads the changelog twice, so that only the texts of the chosen threads are ever in memory.
-fn recent_threads(cluster: &Cluster, most: usize) -> Result<BTreeMap<Id, Inspected>> {
-    let by_time = BTreeSet::from_iter(cluster.thread_statuses()?.into_iter().map(|(id, status)| (status.seen_at, id)));
-    let chosen = BTreeSet::from_iter(by_time.into_iter().rev().take(most).map(|(_, id)| id));
-    cluster.inspect(|thread| chosen.contains(thread))
+/// The threads that changed last, and as many of those that a person labelled.
+fn recent(statuses: &BTreeMap<Id, ThreadStatus>, most: usize) -> BTreeSet<&Id> {
+    let mut latest = Vec::from_iter(statuses);
+    latest.sort_by_key(|(_, status)| std::cmp::Reverse(status.seen_at));
+    let labelled = latest.iter().filter(|(_, status)| matches!(status.label, Some((_, Judge::Person))));
+    latest.iter().take(most).chain(labelled.take(most)).map(|&(id, _)| id).collect()
+}
+
+/// Takes how each audited thread stands, and the candidate's route for it.
+fn audit<'a>(threads: impl Iterator<Item = (&'a ThreadStatus, Route)>) -> Option<Audit> {
+    let outcomes = Vec::from_iter(threads.filter_map(|(status, candidate)| {
+        let right = Route::for_label(status.audit(Judge::Person)?);
+        Some([status.first_route? == right, candidate == right])
+    }));
+    let threads = outcomes.len();
+    let share = |of: usize| rounded(outcomes.iter().filter(|right| right[of]).count() as f64 / threads as f64);
+    (threads > 0).then(|| Audit { threads, first_routes: share(0), candidate: share(1) })
 }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use super::Thread;
 use super::parts::{Part, decode};
 use super::state::{AnswerText, Question};
-use crate::contract::{BodyFormat, Id};
+use crate::contract::{BodyFormat, Id, LabelOrigin, Orientation};
 use crate::engine::routing::Grounds;
 use crate::model::text::Plain;
 use crate::model::thread;
@@ -21,6 +21,8 @@ pub struct Inspected {
     pub thread: thread::WholeThread,
     /// What its last decision was made from.
     pub grounds: Grounds,
+    /// A person's label, or else a teacher's.
+    pub label: Option<(Orientation, LabelOrigin)>,
 }
 
 impl StoredThread {
@@ -61,6 +63,7 @@ impl StoredThread {
             answers,
             ..thread::WholeThread::default()
         };
-        Ok(Some(Inspected { thread, grounds }))
+        let label = state.summary.taught_label().map(|label| (label.orientation, label.origin));
+        Ok(Some(Inspected { thread, grounds, label }))
     }
 }

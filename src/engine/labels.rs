@@ -74,11 +74,9 @@ impl Summary {
         self.persons_label().or_else(|| teacher.value().filter(is_current))
     }
 
-    pub(super) fn is_audited_by(&self, judge: Judge) -> bool {
-        self.labels.as_ref().is_some_and(|labels| match judge {
-            Judge::Person => labels.person.audit.value().is_some(),
-            Judge::Teacher => labels.teacher.audit.value().is_some(),
-        })
+    pub(super) fn audit(&self, judge: Judge) -> Option<Orientation> {
+        let Labels { person, teacher } = self.labels.as_deref()?;
+        (if judge == Judge::Person { person } else { teacher }).audit.value()
     }
 
     /// For a rewording, which need not lead to a revision that would tell the two wordings apart.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::parts::decode;
 use super::routing::Basis;
 use super::state::{Phase, Question, Summary};
-use crate::contract::{Judge, Orientation, Time};
+use crate::contract::{Judge, Orientation, Route, Time};
 use crate::model::thread;
 
 #[derive(Clone, Copy, Debug)]
@@ -20,8 +20,9 @@ pub struct ThreadStatus {
     pub label: Option<(Orientation, Judge)>,
     /// Its route record still waits for a second opinion.
     pub is_held: bool,
+    pub first_route: Option<Route>,
     /// By [`Judge`].
-    can_be_audited: [bool; 2],
+    audits: [Option<Orientation>; 2],
 }
 
 impl ThreadStatus {
@@ -36,14 +37,18 @@ impl ThreadStatus {
             p_subjective: (published.basis == Basis::Model).then_some(published.model_p),
             label: summary.taught_label().map(|label| (label.orientation, label.origin.judge())),
             is_held: summary.phase() == Phase::Held,
-            can_be_audited: [Judge::Person, Judge::Teacher]
-                .map(|judge| published.first_route.is_some() && !summary.is_audited_by(judge)),
+            first_route: published.first_route,
+            audits: [Judge::Person, Judge::Teacher].map(|judge| summary.audit(judge)),
         }))
     }
 
     /// Whether its first route is known, and this judge has not audited it yet.
     pub fn can_be_audited_by(&self, judge: Judge) -> bool {
-        self.can_be_audited[judge as usize]
+        self.first_route.is_some() && self.audit(judge).is_none()
+    }
+
+    pub fn audit(&self, judge: Judge) -> Option<Orientation> {
+        self.audits[judge as usize]
     }
 }
 

@@ -20,7 +20,7 @@ mod threads_file;
 mod time;
 mod value;
 mod warning;
-mod web;
+pub mod web;
 
 pub use decode::{Decoded, decode, decode_warning};
 pub use fields::{Fields, Misread};

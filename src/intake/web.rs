@@ -1,4 +1,4 @@
-//! The HTTP client with which intake asks a registry or a forum.
+//! The HTTP client that asks a registry, a forum or a teacher.
 
 use std::time::Duration;
 

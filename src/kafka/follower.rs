@@ -10,7 +10,7 @@ use tracing::{info, warn};
 use super::{Cluster, LessonLog, Snapshots};
 use crate::model::Model;
 use crate::runtime::{Fault, ModelReplica, Shared, SnapshotKind};
-use crate::telemetry::{METRICS, Pulse};
+use crate::telemetry::{Accuracy, METRICS, Pulse};
 
 pub const OTHER_LEARNER_SETTINGS: &str = "the cluster's model learns under another routing.threshold or other [signals]: \
     to change them, run `askroute model export` and then `askroute model publish` with that file";
@@ -54,13 +54,18 @@ fn follow(log: &LessonLog, cluster: &Cluster, shared: &Shared, pulse: &Pulse) ->
         }
     };
     let mut reported_at: Option<Instant> = None;
+    let mut reported = replica.read().learner().report();
     let mut looked_at_period = None;
     while !shared.is_stopping() {
         if reported_at.is_none_or(|at| at.elapsed() > REPORT_EVERY) {
             reported_at = Some(Instant::now());
             let version = replica.read().version();
             METRICS.model_version.set(version as i64);
-            replica.read().learner().export_metrics();
+            let report = replica.read().learner().report();
+            report.figures().into_iter().for_each(|(figure, value)| figure.record(value));
+            report.alarms_since(&reported).into_iter().for_each(|alarm| alarm.record());
+            reported = report;
+            Accuracy::record_all(&replica.read().audits().accuracies());
             pulse.set_ready(true);
             let period = version / settings.model.snapshot_every;
             let is_due = period > 0 && shared.is_keeper.load(Ordering::Relaxed) && looked_at_period != Some(period);

@@ -6,7 +6,6 @@ use anyhow::{Context, Result, anyhow};
 use parking_lot::RwLock;
 use rdkafka::{Message, Offset};
 use tracing::info;
-use tracing::subscriber::{NoSubscriber, with_default};
 
 use super::publisher::Partition;
 use super::reader::Record;
@@ -40,8 +39,7 @@ impl<'a> LessonLog<'a> {
         self.resume(&replica)?;
         while let Some(record) = self.reader.next_before_end()? {
             let (offset, entry) = decode(&record)?;
-            // What happened long ago must not be logged as if it happened now.
-            with_default(NoSubscriber::new(), || self.apply(&replica, offset, entry))?;
+            self.apply(&replica, offset, entry)?;
         }
         Ok(replica)
     }
@@ -100,7 +98,10 @@ impl<'a> LessonLog<'a> {
         match self.reader.poll(Duration::from_millis(100))? {
             Read::Record(record) => {
                 let (offset, entry) = decode(&record)?;
-                self.apply(replica, offset, entry)
+                if let Some(reason) = self.apply(replica, offset, entry)? {
+                    info!(?reason, model = replica.read().scorer().name, "the model was replaced");
+                }
+                Ok(())
             }
             Read::End(_) | Read::Nothing => Ok(()),
         }
@@ -131,17 +132,23 @@ impl<'a> LessonLog<'a> {
         publisher.flush().map(|()| (publisher.end(0) - 1) as u64)
     }
 
-    fn apply(&self, replica: &RwLock<ModelReplica>, offset: u64, entry: Option<LessonRecord>) -> Result<(), Fault> {
+    /// Says why, if the entry replaced the model.
+    fn apply(
+        &self,
+        replica: &RwLock<ModelReplica>,
+        offset: u64,
+        entry: Option<LessonRecord>,
+    ) -> Result<Option<SnapshotKind>, Fault> {
         match entry {
             Some(LessonRecord::Adopt { snapshot, reason }) if reason != SnapshotKind::Start => {
                 let snapshot = Snapshots::read(self.cluster)?.open(snapshot)?;
                 ModelReplica::lock_to_change(replica).adopt(offset, snapshot);
-                info!(?reason, model = replica.read().scorer().name, "the model was replaced");
+                return Ok(Some(reason));
             }
             Some(entry) => ModelReplica::lock_to_change(replica).apply(offset, &entry),
             None => ModelReplica::lock_to_change(replica).skip(offset),
         }
-        Ok(())
+        Ok(None)
     }
 }
 

@@ -8,7 +8,7 @@ use rdkafka::Message;
 use super::{Cluster, Reader};
 use crate::contract::Id;
 use crate::engine::{Inspected, Key, Part, StoredThread, ThreadStatus};
-use crate::runtime::HEARTBEAT;
+use crate::stored::RecordFormat;
 
 impl Cluster {
     /// Shows `visit` the key and value of every committed record, in order within each partition.
@@ -22,10 +22,9 @@ impl Cluster {
     }
 
     fn scan_changelog(&self, mut visit: impl FnMut(Key, Option<&[u8]>) -> Result<()>) -> Result<()> {
-        self.scan(
-            &self.topics.changelog,
-            |key, value| if key == HEARTBEAT { Ok(()) } else { visit(Key::parse(key)?, value) },
-        )
+        self.scan(&self.topics.changelog, |key, value| {
+            changelog_key(key, value).map_or(Ok(()), |key| visit(key, value))
+        })
     }
 
     /// Fails unless the topic exists, so that a command with the wrong prefix writes to no stray one.
@@ -63,4 +62,9 @@ impl Cluster {
             .filter_map(|(id, thread)| Some(thread.inspect(&id).transpose()?.map(|it| (id, it))))
             .collect()
     }
+}
+
+/// Nothing for a heartbeat, or for a record that another program wrote.
+pub(super) fn changelog_key(key: &[u8], value: Option<&[u8]>) -> Option<Key> {
+    Key::parse(key).ok().filter(|_| value.is_none_or(RecordFormat::is_versioned))
 }

@@ -9,9 +9,11 @@ mod predictions;
 mod request;
 mod reviewer;
 mod service;
+mod teacher;
 
 pub use excerpt::Excerpt;
 pub use pick::{Candidate, Wording, pick};
 pub use predictions::{Prediction, predict_routes};
 pub use reviewer::{Consulted, Reviewer, Scope};
 pub use service::{Placement, serve};
+pub use teacher::teach;

@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::stray;
 use crate::engine::Scorer;
-use crate::model::learning::{Accuracy, Audit, Audits, Learner, Report, Update, lesson_1};
+use crate::model::learning::{Audit, Audits, Learner, Report, Update, lesson_1};
 use crate::model::{Model, version_1};
 use crate::settings::Settings;
 use crate::stored::{Format, RecordFormat};
+use crate::telemetry::Accuracy;
 
 const ENTRY: RecordFormat = RecordFormat { name: "lesson log entry", version: 2 };
 const SNAPSHOT: Format = Format { name: "askroute snapshot", version: 2 };

@@ -5,12 +5,14 @@ mod phrases;
 mod rules;
 mod sections;
 mod sources;
+mod teacher;
 mod webhooks;
 
 pub use phrases::Phrases;
 pub use rules::Rule;
 pub use sections::*;
 pub use sources::{RegistrySettings, SourceSettings};
+pub use teacher::TeacherSettings;
 pub use webhooks::{DiscourseSettings, GithubSettings, Secret, WebhookSettings};
 
 use std::time::Duration;
@@ -29,6 +31,7 @@ pub struct Settings {
     pub learning: LearningSettings,
     pub model: ModelSettings,
     pub encoder: EncoderSettings,
+    pub teacher: TeacherSettings,
     pub daemon: DaemonSettings,
     pub http: HttpSettings,
     pub webhooks: WebhookSettings,
@@ -94,6 +97,6 @@ impl Settings {
             threads.settle_after <= threads.expire_after,
             "threads.settle_after cannot exceed threads.expire_after"
         );
-        Ok(())
+        self.teacher.validate()
     }
 }

@@ -1,4 +1,4 @@
-//! The daemon's metrics. Their labels come from fixed sets, and never from a record.
+//! The daemon's metrics. Their labels come from fixed sets, but for the names of a few audited communities.
 
 use std::sync::LazyLock;
 
@@ -8,7 +8,8 @@ use prometheus::{
 };
 use strum::VariantNames;
 
-use super::EventOutcome;
+use super::model::ModelGauges;
+use super::{EventOutcome, TeacherCall};
 use crate::contract::{Cause, Change, Reason, Route, Stage, Wait};
 
 pub static METRICS: LazyLock<Metrics> =
@@ -24,6 +25,8 @@ pub struct Metrics {
     pub(super) reasons: IntCounterVec,
     pub(super) waits: IntCounterVec,
     reviews: IntCounterVec,
+    pub(super) teacher_calls: IntCounterVec,
+    pub(super) model: ModelGauges,
     pub encoder_ready: IntGaugeVec,
     pub(super) lessons: IntCounterVec,
     pub(super) first_decision_seconds: Histogram,
@@ -81,6 +84,8 @@ impl Metrics {
                 &["outcome"]
             )?,
             reviews: register_int_counter_vec!("askroute_reviews_total", "Review records taken.", &["lane"])?,
+            teacher_calls: register_int_counter_vec!("askroute_teacher_calls_total", "Calls made.", &["outcome"])?,
+            model: ModelGauges::new()?,
             encoder_ready: register_int_gauge_vec!(
                 "askroute_encoder_ready",
                 "Whether a base is loaded.",
@@ -189,6 +194,7 @@ impl Metrics {
             (&self.reasons, Reason::VARIANTS),
             (&self.waits, Wait::VARIANTS),
             (&self.reviews, &["live", "deferred", "history"]),
+            (&self.teacher_calls, TeacherCall::VARIANTS),
             (&self.lessons, &["new", "replacement", "retraction"]),
             (&self.stray_records, &["changelog", "lessons", "snapshots"]),
             (&self.transactions, &["committed", "aborted"]),

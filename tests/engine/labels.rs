@@ -1,8 +1,11 @@
 //! Whose label counts for what, and the live figure that audits give.
 
-use askroute::contract::{LabelOrigin, Orientation};
+use askroute::contract::{LabelOrigin, Orientation, Route};
+use askroute::intake::{Decoded, decode};
 use askroute::model::Model;
-use askroute::runtime::{LessonRecord, ModelReplica, Topic};
+use askroute::runtime::{LessonRecord, ModelReplica, Replay, Topic};
+use askroute::settings::Settings;
+use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::traffic::{FACT, OPINION, event, question};
@@ -108,4 +111,49 @@ fn an_audit_that_comes_before_its_question_judges_the_models_route() {
         world.send(event);
     }
     assert_eq!(figures(&world), json!([["forum", "person", 1, 0.0]]));
+}
+
+/// One run of a community with its own share of mistakes, whose moderators correct most mistakes and nothing else.
+/// Says whether the interval covers the share of all first routes that were right.
+fn interval_covers_the_truth(replay: &mut Replay, run: u64) -> bool {
+    const THREADS: usize = 200;
+    const AUDITS: usize = 30;
+    let (mut random, community) = (Rng::with_seed(run), run.to_string());
+    let mut send = |mut event: Value| {
+        event["community"] = community.as_str().into();
+        let Ok(Decoded::Event(event)) = decode(event.to_string().as_bytes()) else { panic!("{event}") };
+        replay.apply(event).unwrap();
+        replay.decisions().last()
+    };
+    let (misleading, mut right, mut labels) = (0.05 + 0.3 * random.f64(), 0, Vec::new());
+    let audited = random.choose_multiple(0..THREADS, AUDITS);
+    for number in 0..THREADS {
+        let (id, seems_subjective) = (number.to_string(), random.bool());
+        let is_subjective = seems_subjective != (random.f64() < misleading);
+        let truth = if is_subjective { "subjective" } else { "objective" };
+        let route = send(question(&id, if seems_subjective { OPINION } else { FACT })).unwrap().route;
+        let is_right = (route == Route::Users) == is_subjective;
+        right += u32::from(is_right);
+        labels.extend((!is_right && random.f64() < 0.8).then(|| label(&id, truth, "moderator")));
+        labels.extend(audited.contains(&number).then(|| label(&id, truth, "audit")));
+        // Labels come late and in any order, and teach while later questions are routed.
+        if labels.len() > 5 {
+            send(labels.swap_remove(random.usize(..labels.len())));
+        }
+    }
+    labels.into_iter().for_each(|label| drop(send(label)));
+    let figures = replay.replica().audits().accuracies();
+    let figure =
+        figures.iter().find(|it| it.community.as_ref().is_some_and(|name| name.as_str() == community)).unwrap();
+    assert_eq!(figure.threads, AUDITS);
+    (figure.low..=figure.high).contains(&(f64::from(right) / THREADS as f64))
+}
+
+#[test]
+fn the_interval_covers_the_true_accuracy_though_moderators_correct_only_mistakes() {
+    let settings = Settings::from_toml("encoder.review = false").unwrap();
+    let mut replay = Replay::new(Model::load(None).unwrap(), &settings).unwrap();
+    let covered = (0..100).filter(|&run| interval_covers_the_truth(&mut replay, run)).count();
+    println!("covered in {covered} of 100 runs");
+    assert!(covered >= 90, "covered in {covered} of 100 runs");
 }

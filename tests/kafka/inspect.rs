@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Platform;
+use crate::support::{Platform, wait_until};
 use crate::traffic::{FACT, OPINION, event, question};
 
 #[test]
@@ -44,4 +44,41 @@ fn show_explains_a_route_until_the_text_is_erased_and_model_try_changes_nothing(
     platform.drain();
     let erased = run(&["show", "q1"]);
     assert!(erased["decision"]["stage"] == "deleted" && !erased.to_string().contains("espresso"));
+}
+
+#[test]
+fn a_sheet_goes_out_and_back_and_its_audit_gives_the_live_figure() {
+    let platform = Platform::new(&[]);
+    let daemon = platform.start("a");
+    let ask = |id: usize, community| {
+        event("question", &format!("00{id}"), json!({"title": ([OPINION, FACT][id % 2]), "community": community}))
+    };
+    platform.publish(&Vec::from_iter((0..12).flat_map(|id| [ask(id, "cafe"), ask(id, "other")])));
+    platform.drain();
+
+    let sheet = platform.run(&["label", "pick", "--community", "cafe", "-n", "2", "--audit", "8"]);
+    std::fs::write(platform.path("sheet"), sheet.replace("\n\"\",", "\ns,")).unwrap();
+    platform.run(&["label", "submit", platform.path("sheet").to_str().unwrap()]);
+    wait_until("the audit", || daemon.metric("askroute_audit_threads{by=\"person\",community=\"cafe\"}") == 8.0);
+    platform.drain();
+    let exported =
+        Vec::from_iter(platform.run(&["label", "export"]).lines().map(|line| line.parse::<Value>().unwrap()));
+    assert_eq!(exported.len(), 10);
+    assert!(exported.iter().all(|thread| thread["community"] == "cafe" && thread["label"] == "subjective"));
+
+    let accuracy = || platform.run(&["model", "show"]).parse::<Value>().unwrap()["accuracy"].clone();
+    let audited = accuracy();
+    let [low, estimate, high] = ["low", "accuracy", "high"].map(|name| audited[0][name].as_f64().unwrap());
+    assert!(low < estimate && estimate < high && (0.25..=0.75).contains(&estimate), "{audited}");
+    assert_eq!(daemon.metric("askroute_audit_accuracy_ratio{bound=\"low\""), low);
+    let blank = platform.path("blank");
+    askroute::model::Model::default().save(&blank).unwrap();
+    let tried: Value = platform.run(&["model", "try", blank.to_str().unwrap()]).parse().unwrap();
+    assert_eq!(tried["audit"], json!({"threads": 8, "first_routes": estimate, "candidate": 1.0}));
+    platform.run(&["model", "publish"]);
+    assert_eq!(accuracy(), audited, "another model does not undo how questions were routed");
+    assert_eq!(
+        platform.run(&["label", "pick", "--community", "cafe", "-n", "0", "--audit", "9"]).lines().count(),
+        1 + 4
+    );
 }

@@ -29,6 +29,7 @@ mod service;
 mod sources;
 mod support;
 mod takeover;
+mod teacher;
 #[path = "../traffic/mod.rs"]
 mod traffic;
 mod upgrade;

@@ -110,6 +110,12 @@ impl Choice {
             wording,
         }));
         let picked = pick(&candidates, &Vec::from_iter(&labelled), self.count.into());
+        if picked.len() < usize::from(self.count) {
+            let (found, labelled) = (picked.len(), labelled.len());
+            eprintln!(
+                "only {found} could be picked: {labelled} have a label, and the rest are audited or not up to the model"
+            );
+        }
         Ok(picked.into_iter().map(|place| open[place].0).collect())
     }
 

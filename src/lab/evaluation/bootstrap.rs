@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::metrics::{Confusion, Outcome};
+use super::metrics::Outcome;
+use crate::model::learning::Confusion;
 
 const RESAMPLES: usize = 1000;
 
@@ -16,7 +17,7 @@ pub struct Interval {
 
 /// The mean over `sets` of their macro-F1. Each set is resampled on its own.
 pub fn mean_macro_f1<S: AsRef<[Outcome]>>(sets: &[S]) -> Interval {
-    interval(sets, sets, |[first, _]| first.macro_f1())
+    interval(sets, sets, |[first, _]| first)
 }
 
 /// The mean macro-F1 of `first` less that of `second`, which are two models' outcomes on the same sets of threads.
@@ -32,17 +33,17 @@ pub fn mean_macro_f1<S: AsRef<[Outcome]>>(sets: &[S]) -> Interval {
 /// assert!(paired_difference(&[right], &[guess]).low > 0.5);
 /// ```
 pub fn paired_difference<S: AsRef<[Outcome]>>(first: &[S], second: &[S]) -> Interval {
-    interval(first, second, |[first, second]| first.macro_f1() - second.macro_f1())
+    interval(first, second, |[first, second]| first - second)
 }
 
-fn interval<S: AsRef<[Outcome]>>(first: &[S], second: &[S], figure: fn([Confusion; 2]) -> f64) -> Interval {
+fn interval<S: AsRef<[Outcome]>>(first: &[S], second: &[S], figure: fn([f64; 2]) -> f64) -> Interval {
     let sets: Vec<_> =
         first.iter().zip(second).map(|(first, second)| Kinds::of(first.as_ref(), second.as_ref())).collect();
     let mut rng = fastrand::Rng::with_seed(0);
-    let draw = |_| mean(sets.iter().map(|set| figure(set.resample(&mut rng).confusions())));
+    let draw = |_| mean(sets.iter().map(|set| figure(set.resample(&mut rng).macro_f1s())));
     let mut draws: Vec<_> = (0..RESAMPLES).map(draw).collect();
     draws.sort_by(f64::total_cmp);
-    let value = mean(sets.iter().map(|set| figure(set.confusions())));
+    let value = mean(sets.iter().map(|set| figure(set.macro_f1s())));
     Interval { value, low: draws[RESAMPLES / 40], high: draws[RESAMPLES - 1 - RESAMPLES / 40] }
 }
 
@@ -70,11 +71,12 @@ impl Kinds {
         }))
     }
 
-    fn confusions(&self) -> [Confusion; 2] {
+    /// Each model's, and 0 for no threads.
+    fn macro_f1s(&self) -> [f64; 2] {
         [0, 1].map(|model| {
             let mut counts = [[0; 2]; 2];
             self.0.iter().enumerate().for_each(|(kind, count)| counts[kind >> 2][kind >> model & 1] += count);
-            Confusion(counts)
+            Confusion(counts.map(|row| row.map(|count: usize| count as f64))).macro_f1().unwrap_or(0.0)
         })
     }
 }

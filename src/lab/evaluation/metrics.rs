@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::contract::Orientation::{self, Subjective};
 use crate::contract::Route;
-use crate::model::learning;
+use crate::model::learning::Confusion;
 
 const CALIBRATION_BINS: usize = 10;
 
@@ -31,10 +31,6 @@ impl Outcome {
     }
 }
 
-/// Threads by label, and then by prediction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Confusion(pub(super) [[usize; 2]; 2]);
-
 /// A score with nothing to divide by is absent.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct ClassScores {
@@ -45,33 +41,24 @@ pub struct ClassScores {
     pub f1: Option<f64>,
 }
 
-impl Confusion {
-    pub fn of(outcomes: &[Outcome]) -> Self {
-        let mut counts = [[0; 2]; 2];
-        outcomes.iter().for_each(|outcome| counts[outcome.label as usize][outcome.predicted() as usize] += 1);
-        Self(counts)
-    }
-
-    pub fn class(&self, class: Orientation) -> ClassScores {
-        let class = class as usize;
-        let (right, labelled) = (self.0[class][class], self.0[class][0] + self.0[class][1]);
-        let predicted = self.0[0][class] + self.0[1][class];
+impl ClassScores {
+    pub fn of(outcomes: &[Outcome], class: Orientation) -> Self {
+        let (counts, class) = (confusion(outcomes).0.map(|row| row.map(|count| count as usize)), class as usize);
+        let (right, labelled) = (counts[class][class], counts[class][0] + counts[class][1]);
+        let predicted = counts[0][class] + counts[1][class];
         let f1 = share(2 * right, labelled + predicted);
-        ClassScores { labelled, predicted, precision: share(right, predicted), recall: share(right, labelled), f1 }
-    }
-
-    pub fn accuracy(&self) -> Option<f64> {
-        share(self.0[0][0] + self.0[1][1], self.0.iter().flatten().sum())
-    }
-
-    /// The mean F1 of the classes that were labelled or predicted, and 0 for no threads.
-    pub fn macro_f1(&self) -> f64 {
-        learning::Confusion(self.0.map(|row| row.map(|count| count as f64))).macro_f1().unwrap_or(0.0)
+        Self { labelled, predicted, precision: share(right, predicted), recall: share(right, labelled), f1 }
     }
 }
 
+/// Threads by label, and then by prediction.
+pub(super) fn confusion(outcomes: &[Outcome]) -> Confusion {
+    outcomes.iter().map(|outcome| (outcome.label, outcome.predicted())).collect()
+}
+
+/// The mean F1 of the classes that were labelled or predicted, and 0 for no threads.
 pub fn macro_f1(outcomes: &[Outcome]) -> f64 {
-    Confusion::of(outcomes).macro_f1()
+    confusion(outcomes).macro_f1().unwrap_or(0.0)
 }
 
 /// The threads whose probabilities fall in one tenth of the range.
@@ -119,18 +106,18 @@ pub(super) mod tests {
 
     #[test]
     fn scores_match_hand_arithmetic() {
-        let confusion = Confusion::of(&outcomes(&[0.9, 0.5, 0.2], &[0.6, 0.7, 0.1, 0.1, 0.4]));
-        let subjective = confusion.class(Subjective);
+        let outcomes = outcomes(&[0.9, 0.5, 0.2], &[0.6, 0.7, 0.1, 0.1, 0.4]);
+        let subjective = ClassScores::of(&outcomes, Subjective);
         assert_eq!((subjective.precision, subjective.recall), (Some(2.0 / 4.0), Some(2.0 / 3.0)));
-        assert_eq!(confusion.accuracy(), Some(5.0 / 8.0));
-        assert!((confusion.macro_f1() - (4.0 / 7.0 + 6.0 / 9.0) / 2.0).abs() < 1e-12);
+        assert_eq!(confusion(&outcomes).agreement(), Some(5.0 / 8.0));
+        assert!((macro_f1(&outcomes) - (4.0 / 7.0 + 6.0 / 9.0) / 2.0).abs() < 1e-12);
     }
 
     #[test]
     fn the_majority_guess_scores_what_the_2008_paper_says() {
         let majority = outcomes(&[1.0; 646], &[1.0; 332]);
         assert!((macro_f1(&majority) - 0.398).abs() < 5e-4);
-        assert_eq!(Confusion::of(&majority).class(Objective).precision, None);
+        assert_eq!(ClassScores::of(&majority, Objective).precision, None);
     }
 
     #[test]

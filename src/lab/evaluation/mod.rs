@@ -9,6 +9,6 @@ mod sample;
 mod sections;
 
 pub use bootstrap::{Interval, mean_macro_f1, paired_difference};
-pub use metrics::{Bin, ClassScores, Confusion, Outcome, calibration_error, macro_f1, reliability};
+pub use metrics::{Bin, ClassScores, Outcome, calibration_error, macro_f1, reliability};
 pub use report::{Report, Run, Stage};
 pub use sample::Sample;

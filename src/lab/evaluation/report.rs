@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::bootstrap::mean;
 use super::metrics::share;
 use super::sample::{Case, category};
-use super::{Bin, ClassScores, Confusion, Interval, Outcome, Sample};
+use super::{Bin, ClassScores, Interval, Outcome, Sample};
 use super::{calibration_error, macro_f1, mean_macro_f1, paired_difference, reliability};
 use crate::contract::Orientation::{self, Objective, Subjective};
 use crate::contract::{Route, Signal};
@@ -198,15 +198,14 @@ impl Report {
 
 impl Scores {
     fn new((name, outcomes): (impl ToString, &Vec<Outcome>)) -> Self {
-        let confusion = Confusion::of(outcomes);
         Self {
             name: name.to_string(),
             threads: outcomes.len(),
             macro_f1: mean_macro_f1(&[outcomes]),
-            accuracy: confusion.accuracy(),
+            accuracy: super::metrics::confusion(outcomes).agreement(),
             calibration_error: calibration_error(outcomes),
-            subjective: confusion.class(Subjective),
-            objective: confusion.class(Objective),
+            subjective: ClassScores::of(outcomes, Subjective),
+            objective: ClassScores::of(outcomes, Objective),
         }
     }
 }

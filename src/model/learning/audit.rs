@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::lesson::thread_hash;
 use crate::contract::{Id, Judge};
 use crate::model::rounded;
+use crate::telemetry::Accuracy;
 
 /// The latest audits that count, for each community and judge. So many give an interval of about 4 points each way.
 const WINDOW: usize = 400;
@@ -41,19 +42,6 @@ struct Window {
     outcomes: VecDeque<(u64, bool)>,
     /// [`Audits::applied`] at its last change.
     changed_at: u64,
-}
-
-/// The share of one community's first routes that were right.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Accuracy {
-    pub community: Option<Id>,
-    /// A teacher's figure is only as right as the teacher.
-    pub audited_by: Judge,
-    pub threads: usize,
-    pub accuracy: f64,
-    /// The 95% interval.
-    pub low: f64,
-    pub high: f64,
 }
 
 impl Audits {

@@ -68,12 +68,7 @@ impl Guard {
             let disagreement = pairs.disagreement().unwrap_or_default();
             (disagreement > settings.max_disagreement * slack).then_some(HoldBack::Disagreement)
         };
-        if std::mem::replace(&mut self.held_back, held_back) != held_back {
-            match held_back.map(<&str>::from) {
-                Some(reason) => tracing::warn!(reason, "the learned counts are held back, and the base decides alone"),
-                None => tracing::info!("the learned counts are in use again"),
-            }
-        }
+        self.held_back = held_back;
     }
 
     /// Compares the signals with the routes of all threads, and with `text`, the text's opinion of recent ones.
@@ -92,12 +87,7 @@ impl Guard {
                 moments.mean_among(Score::ANSWERED, signals) / moments.spread_among(Score::ANSWERED, signals, 0.1);
             (lean.abs() > MAX_LEAN * slack).then_some(SignalFault::OneSided)
         };
-        if std::mem::replace(&mut self.signals_ignored, fault) != fault {
-            match fault.map(<&str>::from) {
-                Some(reason) => tracing::warn!(reason, "the signals are ignored, and lessons are labelled from text"),
-                None => tracing::info!("the signals label lessons again"),
-            }
-        }
+        self.signals_ignored = fault;
     }
 }
 

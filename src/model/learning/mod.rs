@@ -8,7 +8,6 @@ mod labels;
 mod ledger;
 mod lesson;
 pub mod lesson_1;
-mod metrics;
 mod quality;
 mod report;
 mod sample;
@@ -16,7 +15,7 @@ mod stored_settings;
 #[cfg(test)]
 mod tests;
 
-pub use audit::{Accuracy, Audit, Audits};
+pub use audit::{Audit, Audits};
 pub use guard::{Guard, HoldBack, SignalFault};
 pub use lesson::{Bag, Lesson, Taught, Update};
 pub use quality::Confusion;

@@ -21,6 +21,10 @@ impl Confusion {
         self.0.as_flattened().iter().sum()
     }
 
+    pub fn agreement(&self) -> Option<f64> {
+        self.share(self.0[0][0] + self.0[1][1])
+    }
+
     pub fn disagreement(&self) -> Option<f64> {
         self.share(self.0[0][1] + self.0[1][0])
     }
@@ -43,6 +47,14 @@ impl Confusion {
 
     fn halve(&mut self) {
         self.0.as_flattened_mut().iter_mut().for_each(|count| *count /= 2.0);
+    }
+}
+
+impl FromIterator<(Orientation, Orientation)> for Confusion {
+    fn from_iter<I: IntoIterator<Item = (Orientation, Orientation)>>(pairs: I) -> Self {
+        let mut confusion = Self::default();
+        pairs.into_iter().for_each(|(first, second)| confusion.add(first, second));
+        confusion
     }
 }
 

@@ -1,12 +1,14 @@
 //! The learner's state in plain figures, for `askroute model show` and the metrics.
 
 use serde::Serialize;
+use strum::VariantArray;
 
 use super::quality::Confusion;
 use super::sample::{INDICATORS, Score};
-use super::{Guard, Learner};
+use super::{Guard, HoldBack, Learner, SignalFault};
 use crate::contract::{Orientation, Signal};
 use crate::model::{Blend, rounded};
+use crate::telemetry::{Alarm, Figure};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
@@ -22,7 +24,7 @@ pub struct Report {
     pub signals: Vec<SignalReport>,
     /// From this many answers on, their number alone teaches subjective.
     pub many_answers: Option<u32>,
-    /// First decisions against the latest human labels.
+    /// First decisions against the latest labels. This is no accuracy, since moderators label mostly mistakes.
     pub against_labels: Agreement,
     /// First decisions against recent threads' answers and signals, where those were clear.
     pub against_hindsight: Agreement,
@@ -68,9 +70,59 @@ impl From<Confusion> for Agreement {
     fn from(confusion: Confusion) -> Self {
         Self {
             threads: confusion.count().round() as u64,
-            agreement: confusion.disagreement().map(|share| rounded(1.0 - share)),
+            agreement: confusion.agreement().map(rounded),
             macro_f1: confusion.macro_f1().map(rounded),
         }
+    }
+}
+
+impl Report {
+    pub fn figures(&self) -> Vec<(Figure, Option<f64>)> {
+        let Self { guard, subjective_share: mix, .. } = self;
+        let mut figures = vec![
+            (Figure::Paused, Some(self.paused.into())),
+            (Figure::Lessons, Some(self.lessons as f64)),
+            (Figure::GuardLabels { outcome: "win" }, Some(self.label_wins.into())),
+            (Figure::GuardLabels { outcome: "loss" }, Some(self.label_losses.into())),
+            (Figure::CountsWeight { view: "question" }, Some(self.question_blend.learned.into())),
+            (Figure::CountsWeight { view: "answers" }, Some(self.answer_blend.learned.into())),
+            (Figure::Disagreement, self.disagreement),
+            (Figure::SubjectiveShare { by: "taught" }, mix.taught),
+            (Figure::SubjectiveShare { by: "base" }, mix.base),
+            (Figure::SubjectiveShare { by: "learned" }, mix.learned),
+            (Figure::SubjectiveShare { by: "routed" }, mix.routed),
+            (Figure::ManyAnswers, self.many_answers.map(f64::from)),
+            (Figure::RouteChanges, self.route_changes),
+            (Figure::Drift, Some(self.drift)),
+        ];
+        for &reason in HoldBack::VARIANTS {
+            figures.push((Figure::HeldBack { reason: reason.into() }, Some((guard.held_back == Some(reason)).into())));
+        }
+        for &reason in SignalFault::VARIANTS {
+            let is_ignored = guard.signals_ignored == Some(reason);
+            figures.push((Figure::SignalsIgnored { reason: reason.into() }, Some(is_ignored.into())));
+        }
+        for &SignalReport { signal, says, coverage, weight } in &self.signals {
+            figures.push((Figure::SignalCoverage(signal, says), Some(coverage)));
+            figures.push((Figure::SignalWeight(signal, says), Some(weight)));
+        }
+        for (against, found) in [("labels", &self.against_labels), ("hindsight", &self.against_hindsight)] {
+            figures.push((Figure::QualityThreads { against }, Some(found.threads as f64)));
+            figures.push((Figure::Agreement { against }, found.agreement));
+            figures.push((Figure::MacroF1 { against }, found.macro_f1));
+        }
+        figures
+    }
+
+    /// How the guard's verdict has changed since an earlier report.
+    pub fn alarms_since(&self, earlier: &Self) -> Vec<Alarm> {
+        let [now, then] = [self, earlier].map(|Self { guard, .. }| {
+            [
+                Alarm::HeldBack(guard.held_back.map(Into::into)),
+                Alarm::SignalsIgnored(guard.signals_ignored.map(Into::into)),
+            ]
+        });
+        now.into_iter().filter(|alarm| !then.contains(alarm)).collect()
     }
 }
 

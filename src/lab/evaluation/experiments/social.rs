@@ -10,7 +10,7 @@ use crate::lab::baselines::features::{FeatureSet, Heuristic, Lexicon, Recipe, Un
 use crate::lab::baselines::learners::{Labelled, Learner};
 use crate::lab::baselines::{Method, MethodOptions, labeller};
 use crate::lab::evaluation::document::{Cell, Plot, Section, Series};
-use crate::lab::evaluation::{Confusion, Outcome, macro_f1};
+use crate::lab::evaluation::{ClassScores, Outcome, macro_f1};
 use crate::lab::training::Options;
 use crate::model::logit;
 use crate::settings::SignalSettings;
@@ -141,7 +141,7 @@ fn heuristics(study: &Study, lexicon: &Lexicon) -> Section {
 /// Each method beside the first.
 fn compare(title: &str, first_column: &str, methods: &[Scored]) -> Section {
     let rows = methods.iter().map(|(name, outcomes)| {
-        let class = Confusion::of(outcomes).class(Subjective);
+        let class = ClassScores::of(outcomes, Subjective);
         let figures = [class.precision, class.recall, f1(outcomes)].map(Cell::from);
         row(name.as_str(), figures.into_iter().chain([change(outcomes, &methods[0].1)]))
     });
@@ -149,7 +149,7 @@ fn compare(title: &str, first_column: &str, methods: &[Scored]) -> Section {
 }
 
 fn precision(outcomes: &[Outcome]) -> Option<f64> {
-    Confusion::of(outcomes).class(Subjective).precision
+    ClassScores::of(outcomes, Subjective).precision
 }
 
 /// Nothing, for a mix that was left out.

@@ -203,7 +203,7 @@ fn live_quality_scores_the_first_decision_and_reaches_the_metrics() {
     let report = learner.report();
     assert_eq!((report.against_labels.agreement, report.against_labels.macro_f1), (Some(0.75), Some(0.7333)));
     assert_eq!((report.route_changes, report.subjective_share.routed), (Some(0.25), Some(0.5)));
-    learner.export_metrics();
+    report.figures().into_iter().for_each(|(figure, value)| figure.record(value));
     let text = prometheus::TextEncoder.encode_to_string(&prometheus::gather()).unwrap();
     assert!(text.contains("askroute_quality_macro_f1{against=\"labels\"} 0.7333"), "{text}");
 }
