@@ -9,6 +9,7 @@ use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, Filter, Vars};
 use jaq_json::{Num, Val};
 
+use super::shortcut::Shortcut;
 use crate::contract::{Cause, Refusal};
 use crate::intake::value::{Value, position, quoted};
 
@@ -19,7 +20,10 @@ const MAX_DEPTH: usize = 127;
 /// Without these, every instance makes the same of a record, and no secret can reach a topic.
 const WITHHELD_FUNCTIONS: [&str; 2] = ["env", "now"];
 
-pub struct Mapping(Filter<JustLut<Val>>);
+pub struct Mapping {
+    filter: Filter<JustLut<Val>>,
+    shortcut: Option<Shortcut>,
+}
 
 impl Mapping {
     /// A mistake is named with its file, line and column.
@@ -36,7 +40,7 @@ impl Mapping {
         let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
         let functions = functions.filter(|(name, ..)| !WITHHELD_FUNCTIONS.contains(name));
         let filter = Compiler::default().with_funs(functions).with_global_vars(["$deleted"]).compile(modules);
-        filter.map(Self).map_err(|files| {
+        filter.map(|filter| Self { filter, shortcut: Shortcut::of(&code) }).map_err(|files| {
             let first = files.into_iter().flat_map(|(_, errors)| errors).next();
             mistake(first.map(|(name, kind)| (name, format!("there is no {} {}", kind.as_str(), quoted(name)))))
         })
@@ -49,8 +53,13 @@ impl Mapping {
         is_deleted: bool,
         take: &mut dyn FnMut(Value) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
-        let context = Ctx::<JustLut<Val>>::new(&self.0.lut, Vars::new([Val::Bool(is_deleted)]));
-        for (count, output) in self.0.id.run((context, to_jq(row))).enumerate() {
+        let mut outputs = Vec::new();
+        if self.shortcut.as_ref().and_then(|shortcut| shortcut.run(&row, is_deleted, &mut outputs)).is_some() {
+            return outputs.into_iter().try_for_each(take);
+        }
+        drop(outputs);
+        let context = Ctx::<JustLut<Val>>::new(&self.filter.lut, Vars::new([Val::Bool(is_deleted)]));
+        for (count, output) in self.filter.id.run((context, to_jq(row))).enumerate() {
             if count == MAX_EVENTS {
                 return Err(Cause::TooLarge.because(format!("the mapping gives over {MAX_EVENTS} events")));
             }
@@ -112,4 +121,59 @@ fn from_jq(value: &Val, depth_left: usize) -> Result<Value<'_>, Refusal> {
             Value::Object(members.iter().map(member).collect::<Result<_, _>>()?)
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PROGRAMS: [&str; 7] = [
+        include_str!("../../../examples/mappings/questions.jq"),
+        include_str!("../../../examples/mappings/answers.jq"),
+        r#"{a, "b": .b.c, c: (.a // .b // ""), d: {e: .["a"], f: true, g: null, h: 7, i: $deleted}}"#,
+        r#"if .a == .b then 1 elif .a != "x" then 2, 3 elif $deleted then empty else false end"#,
+        "select(.a) | select(.b.c? == 1) | {a}, {b}",
+        ".a == 1, .a == null, .b // false",
+        "{a: 1}, (select(.a == true) | .b), .a.c",
+    ];
+    const VALUES: [&str; 13] = [
+        "null", "false", "true", "0", "1", "1.0", "18446744073709551615", r#""""#, r#""x""#, "[]", r#"[1, "x"]"#,
+        r#"{"c": 1}"#, r#"{"c": 2, "c": 1}"#,
+    ];
+
+    fn load(program: &str) -> Mapping {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, program).unwrap();
+        Mapping::load(file.path()).unwrap()
+    }
+
+    fn outputs(mapping: &Mapping, row: &str, is_deleted: bool) -> Result<Vec<Value<'static>>, String> {
+        let mut outputs = Vec::new();
+        let outcome = mapping.run(Value::parse(row, None).unwrap(), is_deleted, &mut |output| {
+            outputs.push(output.into_owned());
+            Ok(())
+        });
+        outcome.map(|()| outputs).map_err(|refusal| refusal.to_string())
+    }
+
+    #[test]
+    fn the_shortcut_gives_what_the_interpreter_gives() {
+        for program in PROGRAMS {
+            let (quick, plain) = (load(program), Mapping { shortcut: None, ..load(program) });
+            assert!(quick.shortcut.is_some(), "{program}");
+            for (a, b) in VALUES.iter().flat_map(|a| VALUES.map(|b| (a, b))) {
+                let row = format!(r#"{{"a": {a}, "b": {b}, "id": {a}, "accepted_id": {b}, "parent_id": {b}}}"#);
+                for (row, is_deleted) in [(row.as_str(), false), (&row, true), (a, false)] {
+                    assert_eq!(outputs(&quick, row, is_deleted), outputs(&plain, row, is_deleted), "{program}: {row}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn other_programs_have_no_shortcut() {
+        for program in ["{a: 1, a: 2}", r#""\n""#, ".[]", "{a} | {b}", "{a: (1, 2)}", "def true: 1; true", "{(.a): 1}"] {
+            assert!(load(program).shortcut.is_none(), "{program}");
+        }
+    }
 }

@@ -3,6 +3,7 @@
 mod change;
 mod mapping;
 mod registry;
+mod shortcut;
 
 use std::sync::Arc;
 
