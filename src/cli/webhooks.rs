@@ -58,8 +58,7 @@ impl Args {
                 pulse.set_ready(is_up);
                 next_probe = Instant::now() + PROBE_PERIOD;
             }
-            arrivals.follow()?;
-            sleep(TICK);
+            arrivals.follow(TICK)?;
         }
         // The last replies are still on their way to the socket.
         sleep(TICK);

@@ -3,11 +3,11 @@
 //! A receiver appends its own time, and then takes the first that the topic holds for the delivery. So a redelivery
 //! is dated as the original was, after a restart or on another instance too, and undoes nothing that came since.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use hashlink::LruCache;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use rdkafka::{Message, Offset};
 
 use super::{Cluster, Read, Reader, Sink};
@@ -19,16 +19,14 @@ pub(super) const RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
 /// Weeks of likes on a busy forum, in about 40 MB.
 const MAX_REMEMBERED: usize = 500_000;
 
-const POLL: Duration = Duration::from_millis(10);
-
 /// A hash of all that makes a delivery.
 pub type Fingerprint = [u8; 16];
 
 pub struct Arrivals {
     sink: Sink,
     reader: Reader,
-    /// Locked while the reader is polled, so that records enter in the topic's order.
     known: Mutex<LruCache<Fingerprint, Time>>,
+    has_grown: Condvar,
     timeout: Duration,
 }
 
@@ -36,7 +34,7 @@ impl Arrivals {
     pub fn new(cluster: &Cluster, timeout: Duration) -> Result<Self> {
         let topic = &cluster.topics.deliveries;
         let (sink, reader) = (Sink::new(cluster, topic, timeout)?, Reader::tuned(cluster, topic, &[])?);
-        Ok(Self { sink, reader, known: Mutex::new(LruCache::new(MAX_REMEMBERED)), timeout })
+        Ok(Self { sink, reader, known: Mutex::new(LruCache::new(MAX_REMEMBERED)), has_grown: Condvar::new(), timeout })
     }
 
     /// Starts to read the topic, which must exist by now.
@@ -47,41 +45,29 @@ impl Arrivals {
         Ok(self.reader.start((0..partitions).map(|partition| (partition, Offset::Beginning)))?)
     }
 
-    /// Takes in what has been fetched.
-    pub fn follow(&self) -> Result<()> {
-        let mut known = self.known.lock();
-        while self.read(&mut known, Duration::ZERO)? {}
+    /// Waits this long for records, and takes them in. One thread must keep calling it.
+    pub fn follow(&self, mut wait: Duration) -> Result<()> {
+        while let Read::Record(record) = self.reader.poll(std::mem::take(&mut wait))? {
+            // A record that is not ours is passed over.
+            let delivery = record.0.key().and_then(|key| Fingerprint::try_from(hex::decode(key).ok()?).ok());
+            let at = str::from_utf8(record.value()).ok().and_then(|time| time.parse().ok());
+            let mut known = self.known.lock();
+            if let Some((delivery, at)) = delivery.zip(at).filter(|(delivery, _)| !known.contains_key(delivery)) {
+                known.insert(delivery, at);
+            }
+        }
+        self.has_grown.notify_all();
         Ok(())
     }
 
     /// When this delivery first arrived, which is `now` unless it is a repeat. It blocks until Kafka has that time.
     pub fn first(&self, delivery: Fingerprint, now: Time) -> Result<Time> {
-        let deadline = Instant::now() + self.timeout;
-        if !self.known.lock().contains_key(&delivery) {
+        let mut known = self.known.lock();
+        if !known.contains_key(&delivery) {
             // Reading it back is the receipt.
             drop(self.sink.queue(&hex::encode(delivery), now.to_string().as_bytes())?);
+            self.has_grown.wait_while_for(&mut known, |known| !known.contains_key(&delivery), self.timeout);
         }
-        loop {
-            let mut known = self.known.lock();
-            if let Some(&at) = known.peek(&delivery) {
-                return Ok(at);
-            }
-            ensure!(Instant::now() < deadline, "Kafka has not noted its arrival");
-            self.read(&mut known, POLL)?;
-        }
-    }
-
-    /// Says whether there was anything to read. A record that is not ours is passed over.
-    fn read(&self, known: &mut LruCache<Fingerprint, Time>, wait: Duration) -> Result<bool> {
-        let record = match self.reader.poll(wait)? {
-            Read::Record(record) => record,
-            other => return Ok(!matches!(other, Read::Nothing)),
-        };
-        let delivery = record.0.key().and_then(|key| Fingerprint::try_from(hex::decode(key).ok()?).ok());
-        let at = str::from_utf8(record.value()).ok().and_then(|time| time.parse().ok());
-        if let Some((delivery, at)) = delivery.zip(at).filter(|(delivery, _)| !known.contains_key(delivery)) {
-            known.insert(delivery, at);
-        }
-        Ok(true)
+        known.peek(&delivery).copied().context("Kafka has not noted its arrival")
     }
 }

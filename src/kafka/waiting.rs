@@ -1,4 +1,4 @@
-//! Pauses each partition whose next record needs a schema that the registry has not given yet, so that the others go on.
+//! Pauses each partition whose next record needs a schema that the registry has yet to give. The others go on.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use crate::runtime::{Fault, Incoming, Origin};
 /// A record, and where it lies.
 type Held = (Origin, Incoming);
 
-/// The record that each paused partition waits at. The library drops what it had fetched beyond it, and resumes after it.
+/// The record that each paused partition waits at. The library drops what it had fetched, and resumes after it.
 #[derive(Default)]
 pub(super) struct Waiting(BTreeMap<Place, Held>);
 

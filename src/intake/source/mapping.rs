@@ -137,8 +137,19 @@ mod tests {
         "{a: 1}, (select(.a == true) | .b), .a.c",
     ];
     const VALUES: [&str; 13] = [
-        "null", "false", "true", "0", "1", "1.0", "18446744073709551615", r#""""#, r#""x""#, "[]", r#"[1, "x"]"#,
-        r#"{"c": 1}"#, r#"{"c": 2, "c": 1}"#,
+        "null",
+        "false",
+        "true",
+        "0",
+        "1",
+        "1.0",
+        "18446744073709551615",
+        r#""""#,
+        r#""x""#,
+        "[]",
+        r#"[1, "x"]"#,
+        r#"{"c": 1}"#,
+        r#"{"c": 2, "c": 1}"#,
     ];
 
     fn load(program: &str) -> Mapping {
@@ -172,7 +183,8 @@ mod tests {
 
     #[test]
     fn other_programs_have_no_shortcut() {
-        for program in ["{a: 1, a: 2}", r#""\n""#, ".[]", "{a} | {b}", "{a: (1, 2)}", "def true: 1; true", "{(.a): 1}"] {
+        for program in ["{a: 1, a: 2}", r#""\n""#, ".[]", "{a} | {b}", "{a: (1, 2)}", "def true: 1; true", "{(.a): 1}"]
+        {
             assert!(load(program).shortcut.is_none(), "{program}");
         }
     }

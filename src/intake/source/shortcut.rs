@@ -63,7 +63,8 @@ impl Shortcut {
             Self::Several(parts) => parts.iter().try_for_each(|part| part.run(row, is_deleted, outputs)),
             Self::If(condition, branches) => {
                 let [then, otherwise] = &**branches;
-                if holds(&condition.evaluate(row, is_deleted)?) { then } else { otherwise }.run(row, is_deleted, outputs)
+                if holds(&condition.evaluate(row, is_deleted)?) { then } else { otherwise }
+                    .run(row, is_deleted, outputs)
             }
         }
     }
@@ -138,7 +139,9 @@ fn holds(value: &Value) -> bool {
 fn member<'v, 'a>(value: &'v Value<'a>, name: &str) -> Option<&'v Value<'a>> {
     match value {
         Value::Null => Some(value),
-        Value::Object(members) => Some(members.iter().rfind(|(known, _)| known == name).map_or(&Value::Null, |it| &it.1)),
+        Value::Object(members) => {
+            Some(members.iter().rfind(|(known, _)| known == name).map_or(&Value::Null, |it| &it.1))
+        }
         _ => None,
     }
 }
