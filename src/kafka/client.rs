@@ -13,6 +13,7 @@ use rdkafka::{ClientConfig, ClientContext};
 use tracing::{debug, warn};
 
 use super::Topics;
+use super::iam::{self, MakeClient, renews_tokens};
 use super::partitions::Probe;
 use crate::runtime::Fault;
 use crate::settings::{KafkaSettings, Settings};
@@ -95,6 +96,8 @@ impl Cluster {
         // Members learn of a rebalance from a heartbeat, and all of them wait for the last.
         config.set("heartbeat.interval.ms", millis((kafka.session_timeout / 3).min(Duration::from_millis(250))));
         config.extend(DEFAULTS.iter().chain(FIXED).map(|&(key, value)| (key.into(), value.into())));
+        config
+            .extend(iam::properties(&kafka.msk_iam_region)?.into_iter().map(|(key, value)| (key.into(), value.into())));
         config.extend(properties);
         config.set_log_level(RDKafkaLogLevel::Debug);
         // The library's own message would quote the value, which may be a secret.
@@ -136,18 +139,18 @@ impl Cluster {
 
     /// A client that sees open transactions too, and waits for none.
     pub(super) fn uncommitted(&self) -> Result<BaseConsumer<Logger>> {
-        Ok(self.config().set("isolation.level", "read_uncommitted").create_with_context(Logger::default())?)
+        Ok(self.config().set("isolation.level", "read_uncommitted").make(Logger::default())?)
     }
 
     /// A client that waits for open transactions.
     pub(super) fn committed(&self) -> Result<BaseConsumer<Logger>> {
-        Ok(self.config().create_with_context(Logger::default())?)
+        Ok(self.config().make(Logger::default())?)
     }
 
     pub(super) fn probe(&self) -> Result<Probe> {
         // Without a group the client has nothing to close, and so goes at once.
         let mut config = self.config();
-        Ok(Probe(config.remove("group.id").create_with_context(Logger::default())?, self.timeout()))
+        Ok(Probe(config.remove("group.id").make(Logger::default())?, self.timeout()))
     }
 }
 
@@ -176,6 +179,8 @@ impl Logger {
 }
 
 impl ClientContext for Logger {
+    renews_tokens!();
+
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         debug!(target: "librdkafka", facility, "{message}");
     }

@@ -9,6 +9,7 @@ use rdkafka::{Message, Offset};
 use serde::Serialize;
 
 use super::client::{Logger, OrFault};
+use super::iam::MakeClient;
 use super::partitions::{Place, bounds, list};
 use super::publisher::Partition;
 use super::transactions::Transactions;
@@ -63,7 +64,7 @@ impl<'a> DeadLetters<'a> {
         let places: Vec<_> = (0..partitions).map(|partition| (topic.clone(), partition as i32)).collect();
         let mut config = cluster.config();
         let group: BaseConsumer<_> =
-            config.set("group.id", format!("{}-replay", cluster.group)).create_with_context(Logger::default())?;
+            config.set("group.id", format!("{}-replay", cluster.group)).make(Logger::default())?;
         let asked = list(places.iter().map(|place| (place, Offset::Invalid)))?;
         let replayed = offsets::committed(&group.committed_offsets(asked, timeout).or_fault("cannot read offsets")?)?;
         let firsts = bounds(&group, &places, Offset::Beginning, timeout)?;

@@ -158,6 +158,8 @@ impl KafkaLog {
 impl Log for KafkaLog {
     fn join(&mut self) -> Result<Assignment, Fault> {
         self.term = None;
+        // A busy worker never polls this client, which may by now be waiting for a new token.
+        self.changelog.uncommitted.serve();
         if self.transactions.is_none() {
             self.transactions = Some(Transactions::start(&self.cluster, &self.name, self.layout.shard_count)?);
         }

@@ -14,6 +14,7 @@ use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 use tracing::warn;
 
 use super::client::{Logger, OrFault, check_poll_error};
+use super::iam::{MakeClient, renews_tokens};
 use super::partitions::Place;
 use super::waiting::Waiting;
 use super::{Cluster, records};
@@ -47,6 +48,8 @@ pub(super) struct Rebalances {
 }
 
 impl ClientContext for Rebalances {
+    renews_tokens!();
+
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         self.logger.log(level, facility, message);
     }
@@ -81,8 +84,7 @@ impl Member {
             let subscription = crc32fast::hash(topics.join(",").as_bytes());
             config.set("group.instance.id", format!("{}-{worker}-{subscription:08x}", cluster.settings.instance));
         }
-        let consumer: BaseConsumer<_> =
-            config.create_with_context(Rebalances::default()).or_fault("cannot make a consumer")?;
+        let consumer: BaseConsumer<_> = config.make(Rebalances::default()).or_fault("cannot make a consumer")?;
         consumer.subscribe(&topics).or_fault("cannot subscribe")?;
         Ok(Self {
             consumer,

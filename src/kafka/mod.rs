@@ -8,6 +8,7 @@ mod client;
 mod clock;
 mod dead_letters;
 mod follower;
+mod iam;
 mod lessons;
 mod log;
 mod maintenance;

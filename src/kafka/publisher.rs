@@ -11,6 +11,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, Prod
 use rdkafka::{ClientConfig, ClientContext, Message};
 
 use super::client::{Logger, OrFault, millis};
+use super::iam::{MakeClient, renews_tokens};
 use super::{Cluster, records};
 use crate::contract::Event;
 use crate::runtime::{Fault, Headers, Incoming, Outgoing, clock};
@@ -39,6 +40,8 @@ pub(super) enum Partition {
 }
 
 impl ClientContext for Receipts {
+    renews_tokens!();
+
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         self.logger.log(level, facility, message);
     }
@@ -90,7 +93,7 @@ impl Publisher {
         let ends = (0..tracked).map(|_| AtomicI64::new(0)).collect();
         let receipts =
             Receipts { logger: Logger::default(), ends, failure: Mutex::new(None), lost_all_brokers: false.into() };
-        let producer = config.create_with_context(receipts).or_fault("cannot make a producer")?;
+        let producer = config.make(receipts).or_fault("cannot make a producer")?;
         Ok(Self { producer, input: cluster.topics.inputs[0].clone(), timeout })
     }
 

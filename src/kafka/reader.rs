@@ -11,6 +11,7 @@ use rdkafka::message::{BorrowedMessage, Message};
 
 use super::Cluster;
 use super::client::{Logger, OrFault, check_poll_error};
+use super::iam::MakeClient;
 use super::partitions::list;
 use crate::runtime::Fault;
 
@@ -53,7 +54,7 @@ impl Reader {
     pub(super) fn tuned(cluster: &Cluster, topic: &str, properties: &[(&str, &str)]) -> Result<Self, Fault> {
         let mut config = cluster.tuned(properties);
         config.set("enable.partition.eof", "true");
-        let consumer = config.create_with_context(Logger::default()).or_fault("cannot make a consumer")?;
+        let consumer = config.make(Logger::default()).or_fault("cannot make a consumer")?;
         Ok(Self { consumer, topic: topic.into(), patience: cluster.timeout() })
     }
 

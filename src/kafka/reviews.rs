@@ -8,6 +8,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{Message, Offset};
 
 use super::client::{Logger, OrFault, check_poll_error};
+use super::iam::MakeClient;
 use super::partitions::{Place, list};
 use super::{Cluster, records};
 use crate::runtime::{Fault, Incoming};
@@ -28,8 +29,7 @@ impl ReviewQueue {
         if is_in_daemon && !cluster.settings.instance.is_empty() {
             config.set("group.instance.id", &cluster.settings.instance);
         }
-        let consumer: BaseConsumer<_> =
-            config.create_with_context(Logger::default()).or_fault("cannot make a consumer")?;
+        let consumer: BaseConsumer<_> = config.make(Logger::default()).or_fault("cannot make a consumer")?;
         consumer.subscribe(&[topic]).or_fault("cannot join the reviewers' group")?;
         Ok(Self { consumer, topic: topic.into(), taken: BTreeMap::new() })
     }

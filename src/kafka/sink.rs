@@ -10,6 +10,7 @@ use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, T
 use tokio::sync::oneshot;
 
 use super::client::{Logger, OrFault, millis};
+use super::iam::{MakeClient, renews_tokens};
 use super::publisher::Partition;
 use super::{Cluster, Publisher};
 use crate::contract::Id;
@@ -25,6 +26,8 @@ pub struct Sink {
 struct Acknowledger(Logger);
 
 impl ClientContext for Acknowledger {
+    renews_tokens!();
+
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         self.0.log(level, facility, message);
     }
@@ -47,8 +50,7 @@ impl Sink {
     /// A record that no broker has taken within `timeout` is dropped.
     pub fn new(cluster: &Cluster, topic: &str, timeout: Duration) -> Result<Self> {
         let mut config = cluster.config();
-        let producer =
-            config.set("message.timeout.ms", millis(timeout)).create_with_context(Acknowledger(Logger::default()));
+        let producer = config.set("message.timeout.ms", millis(timeout)).make(Acknowledger(Logger::default()));
         Ok(Self { producer: producer.or_fault("cannot make a producer")?, topic: topic.into() })
     }
 

@@ -11,6 +11,7 @@ use tracing::warn;
 
 use super::Cluster;
 use super::client::{Logger, OrFault, millis};
+use super::iam::MakeClient;
 use super::partitions::list;
 use crate::runtime::Topic;
 use crate::settings::TopicSettings;
@@ -262,7 +263,7 @@ impl Cluster {
     }
 
     pub(super) fn admin(&self) -> Result<AdminClient<Logger>> {
-        Ok(self.config().set("enable.idempotence", "false").create_with_context(Logger::default())?)
+        Ok(self.config().set("enable.idempotence", "false").make(Logger::default())?)
     }
 
     pub(super) fn admin_options(&self) -> AdminOptions {

@@ -24,6 +24,7 @@ pub struct KafkaSettings {
     #[serde(with = "humantime_serde")]
     pub connect_timeout: Duration,
     pub on_lost_offsets: LostOffsets,
+    pub msk_iam_region: String,
     #[serde(deserialize_with = "properties")]
     pub properties: BTreeMap<String, String>,
     #[serde(deserialize_with = "properties")]

@@ -13,6 +13,8 @@ mod delivery;
 mod demo;
 mod deployment;
 mod disturbance;
+#[cfg(feature = "msk-iam")]
+mod iam;
 mod input;
 mod inspect;
 mod model;

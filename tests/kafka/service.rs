@@ -1,19 +1,12 @@
 //! A broker that refuses topic settings, as rented ones do.
 
-use std::process::Command;
-
 use crate::check::assert_check;
 use crate::support::{Broker, Platform};
 use crate::traffic::{OPINION, question};
 
 #[test]
 fn it_goes_on_without_the_settings_that_it_can_spare_and_says_what_is_lost() {
-    let broker = Broker::with_classes(|classes, jars| {
-        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kafka/support/RefusingPolicy.java");
-        let compiled = Command::new("javac").args(["-proc:none", "-cp", jars, source, "-d"]).arg(classes).status();
-        assert!(compiled.unwrap().success());
-        "create.topic.policy.class.name=RefusingPolicy".into()
-    });
+    let broker = Broker::with_class("RefusingPolicy", |_| "create.topic.policy.class.name=RefusingPolicy".into());
     let platform = Platform::on(&broker, &[]);
     let daemon = platform.start("a");
     platform.publish([&question("q", OPINION)]);

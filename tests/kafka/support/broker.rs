@@ -1,4 +1,3 @@
-use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -23,9 +22,14 @@ impl Broker {
         Self::with_nodes(1, |_, port| properties(port))
     }
 
-    /// `properties` is told a folder for further classes, and the class path of Kafka's own.
-    pub fn with_classes(properties: impl FnOnce(&Path, &str) -> String) -> Self {
-        Self::with_nodes(1, |broker, _| properties(broker.folder.path(), &format!("{}/*", broker.script(&["install"]))))
+    /// The same, with a Java class from this folder on its class path.
+    pub fn with_class(name: &str, properties: impl FnOnce(u16) -> String) -> Self {
+        Self::with_nodes(1, |broker, port| {
+            let source = format!("{}/tests/kafka/support/{name}.java", env!("CARGO_MANIFEST_DIR"));
+            let arguments = ["-proc:none", "-cp", &format!("{}/*", broker.script(&["install"])), &source, "-d"];
+            assert!(Command::new("javac").args(arguments).arg(broker.folder.path()).status().unwrap().success());
+            properties(port)
+        })
     }
 
     /// Three that replicate everything, with Kafka's default timeouts.
