@@ -35,7 +35,18 @@ impl<'a> Fields<'a> {
     }
 
     /// Nothing if the field is absent or null, or stands for no value.
+    #[inline]
     pub fn take<T: Read>(&mut self, name: &'static str) -> Result<Option<T>, Misread> {
+        // Most fields are absent, and where the name is a constant that takes a few instructions to find.
+        let has = |members: &Members| members.iter().any(|(written, _)| names::same(written, name));
+        if !has(&self.left) && !has(&self.fallback) {
+            self.absent.push(name);
+            return Ok(None);
+        }
+        self.read(name)
+    }
+
+    fn read<T: Read>(&mut self, name: &'static str) -> Result<Option<T>, Misread> {
         let Some((written, mut value)) = self.remove(name)? else { return Ok(None) };
         T::read_spelled(&mut value).map_err(|problem| Misread {
             subject: format!("{written} is {value}"),
