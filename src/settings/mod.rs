@@ -80,13 +80,13 @@ impl Settings {
             ("model.snapshot_every", model.snapshot_every as usize),
             ("model.snapshots_kept", model.snapshots_kept),
             ("encoder.threads", encoder.threads),
-            ("encoder.epochs", encoder.epochs),
             ("daemon.max_batch", daemon.max_batch),
             ("http.max_requests", self.http.max_requests.into()),
             ("http.cores", self.http.cores.into()),
         ] {
             ensure!(value > 0, "{name} cannot be zero or empty");
         }
+        ensure!(encoder.epochs > 0 || !encoder.fresh, "with encoder.fresh, encoder.epochs cannot be zero");
         ensure!(encoder.learning_rate > 0.0, "encoder.learning_rate must be above 0");
         // Beyond this a count could overflow.
         ensure!((100..=200_000).contains(&learning.half_life), "learning.half_life must be between 100 and 200000");

@@ -12,17 +12,23 @@ const WIDTH: usize = 16;
 pub type Files = Vec<(&'static str, Vec<u8>)>;
 
 pub fn files() -> Result<Files> {
+    with_layers(1)
+}
+
+pub fn with_layers(layers: usize) -> Result<Files> {
     let mut shapes = Vec::new();
     for (table, height) in [("word", VOCABULARY.len()), ("position", 128), ("token_type", 1)] {
         shapes.push((format!("embeddings.{table}_embeddings.weight"), vec![height, WIDTH]));
     }
-    for part in ["embeddings", "encoder.layer.0.attention.output", "encoder.layer.0.output"] {
-        shapes.extend(["weight", "bias"].map(|name| (format!("{part}.LayerNorm.{name}"), vec![WIDTH])));
-    }
+    let norm = |part: &str| ["weight", "bias"].map(|name| (format!("{part}.LayerNorm.{name}"), vec![WIDTH]));
+    shapes.extend(norm("embeddings"));
     let attention = ["self.query", "self.key", "self.value", "output.dense"].map(|part| format!("attention.{part}"));
-    for part in attention.iter().map(String::as_str).chain(["intermediate.dense", "output.dense"]) {
-        shapes.push((format!("encoder.layer.0.{part}.weight"), vec![WIDTH, WIDTH]));
-        shapes.push((format!("encoder.layer.0.{part}.bias"), vec![WIDTH]));
+    for layer in (0..layers).map(|index| format!("encoder.layer.{index}")) {
+        shapes.extend(["attention.output", "output"].iter().flat_map(|part| norm(&format!("{layer}.{part}"))));
+        for part in attention.iter().map(String::as_str).chain(["intermediate.dense", "output.dense"]) {
+            shapes.push((format!("{layer}.{part}.weight"), vec![WIDTH, WIDTH]));
+            shapes.push((format!("{layer}.{part}.bias"), vec![WIDTH]));
+        }
     }
     let mut random = fastrand::Rng::with_seed(1);
     let mut values = |(name, shape): &(String, Vec<usize>)| {
@@ -36,8 +42,8 @@ pub fn files() -> Result<Files> {
     }
     let config = json!({
         "model_type": "bert", "hidden_act": "gelu", "hidden_size": WIDTH, "intermediate_size": WIDTH,
-        "num_attention_heads": 2, "num_hidden_layers": 1, "max_position_embeddings": 128, "type_vocab_size": 1,
-        "vocab_size": VOCABULARY.len(), "layer_norm_eps": 1e-12,
+        "num_attention_heads": 2, "num_hidden_layers": layers, "max_position_embeddings": 128,
+        "type_vocab_size": 1, "vocab_size": VOCABULARY.len(), "layer_norm_eps": 1e-12,
     });
     Ok(vec![
         ("config.json", config.to_string().into()),

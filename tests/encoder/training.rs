@@ -61,6 +61,25 @@ fn posts_that_ask_nothing_teach_a_second_output_which_later_training_keeps() -> 
 }
 
 #[test]
+fn enough_posts_teach_an_early_exit_to_agree_with_the_whole_network() -> Result<()> {
+    let base = tempfile::tempdir()?;
+    tiny::with_layers(2)?.into_iter().try_for_each(|(name, bytes)| fs::write(base.path().join(name), bytes))?;
+    let [whole, quick] = ["whole", "quick"].map(|name| base.path().join(name));
+    let on = format!("--set encoder.base={}", base.path().display());
+    run(&format!("train --encoder q.csv {FRESH} {on} --output {}", whole.display()), &[]).lines(0);
+    let unlabelled = ("posts.csv", format!("title\n{}", "best tea?\nwhen tea boils?\n".repeat(1000)).into());
+    let from = format!("--set encoder.epochs=0 --set encoder.path={}", whole.display());
+    run(&format!("train --encoder posts.csv {from} {on} --output {}", quick.display()), &[unlabelled]).lines(0);
+
+    let (whole, quick) = (encoder(&[("encoder.path", &whole)])?, encoder(&[("encoder.path", &quick)])?);
+    for title in ["best tea?", "when tea boils?"] {
+        let gap = (opinion(&whole, title, true)?.p_subjective - opinion(&quick, title, true)?.p_subjective).abs();
+        assert!(0.0 < gap && gap < 0.05, "{title}: {gap}");
+    }
+    Ok(())
+}
+
+#[test]
 fn posts_that_the_base_cannot_read_are_refused_with_the_remedy() -> Result<()> {
     let mut files = tiny::files()?;
     files.push(("zh.csv", "title,label\n哪种茶好喝,subjective\n水几度沸腾,objective\n".into()));

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use fastrand::Rng;
 
 use super::base::Base;
+use super::exits::Exit;
 use super::linear::Precision;
 use super::matrix::{Matrix, dot};
 use super::network::{LINEARS, Pooling};
@@ -55,6 +56,8 @@ pub struct Adapters {
     pub layers: Vec<LayerAdapters>,
     pub subjective: Head,
     pub no_question: Option<Head>,
+    /// From the lowest up. They are fitted last, and are no `parameters`.
+    pub exits: Vec<Exit>,
 }
 
 impl Adapters {
@@ -74,6 +77,7 @@ impl Adapters {
             layers: (0..depth).map(|_| config.shapes().map(&mut low_rank)).collect(),
             subjective: Head::untrained(config.hidden_size),
             no_question: None,
+            exits: Vec::new(),
         }
     }
 
@@ -84,13 +88,20 @@ impl Adapters {
         let fits = |(adapter, (inputs, outputs)): (&LowRank, _)| {
             is_thin(&adapter.down, inputs) && is_thin(&adapter.up, outputs)
         };
+        let exit_heads = || self.exits.iter().flat_map(|exit| &exit.heads).map(|(head, _)| head);
+        let is_exit = |exit: &Exit| {
+            (1..config.num_hidden_layers).contains(&exit.depth) && exit.heads.len() == self.heads().count()
+        };
         ensure!(
             self.layers.len() <= config.num_hidden_layers
                 && self.layers.iter().all(|layer| layer.iter().zip(config.shapes()).all(fits))
-                && self.heads().all(|head| head.weights.len() == config.hidden_size),
+                && self.exits.iter().all(is_exit)
+                && self.exits.is_sorted_by(|lower, upper| lower.depth < upper.depth)
+                && self.heads().chain(exit_heads()).all(|head| head.weights.len() == config.hidden_size),
             "the encoder file does not fit its base model"
         );
-        let is_finite = self.parameters().flatten().all(|value| value.is_finite());
+        let of_exits = exit_heads().flat_map(|head| [&head.weights[..], &head.bias[..]]);
+        let is_finite = self.parameters().chain(of_exits).flatten().all(|value| value.is_finite());
         ensure!(is_finite, "the encoder has weights that are not finite");
         Ok(())
     }

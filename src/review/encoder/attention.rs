@@ -34,9 +34,11 @@ impl Attention {
         for tokens in questions {
             for start in (0..width).step_by(head_width) {
                 let (keys, values) = (start..start + head_width, width + start..width + start + head_width);
-                let mut weights =
-                    Matrix::product(queries.block(tokens, &keys), keys_and_values.block(tokens, &keys).transposed());
-                weights.values.iter_mut().for_each(|weight| *weight *= scale);
+                let mut weights = Matrix::scaled_product(
+                    scale,
+                    queries.block(tokens, &keys),
+                    keys_and_values.block(tokens, &keys).transposed(),
+                );
                 for row in weights.rows_mut() {
                     Softmax::new_mut(row).dispatch();
                 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::adapters::{Adapters, Head, LayerAdapters, LowRank};
+use super::exits::Exit;
 use super::linear::Precision;
 use super::matrix::Matrix;
 use super::network::{LINEARS, Pooling};
@@ -36,12 +37,15 @@ struct Version2 {
     layers: Layers<ByteBuf>,
     subjective: StoredHead,
     no_question: Option<StoredHead>,
+    /// Each depth, with its heads and their margins.
+    exits: Vec<(usize, Vec<(StoredHead, f32)>)>,
 }
 
 pub fn encode(adapters: &Adapters) -> Result<Vec<u8>> {
     let matrix = |matrix: &Matrix| (matrix.width, to_bytes(&matrix.values, adapters.precision));
     let layer = |layer: &LayerAdapters| layer.each_ref().map(|adapter| [matrix(&adapter.down), matrix(&adapter.up)]);
     let head = |head: &Head| (head.weights.clone(), head.bias);
+    let exit = |exit: &Exit| (exit.depth, exit.heads.iter().map(|(it, margin)| (head(it), *margin)).collect());
     FORMAT.encode(&Version2 {
         base: adapters.base.clone(),
         precision: adapters.precision,
@@ -49,17 +53,31 @@ pub fn encode(adapters: &Adapters) -> Result<Vec<u8>> {
         layers: adapters.layers.iter().map(layer).collect(),
         subjective: head(&adapters.subjective),
         no_question: adapters.no_question.as_ref().map(head),
+        exits: adapters.exits.iter().map(exit).collect(),
     })
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Adapters> {
-    let Version2 { base, precision, pooling, layers, subjective, no_question } =
+    let Version2 { base, precision, pooling, layers, subjective, no_question, exits } =
         FORMAT.decode_migrating(bytes, &[from_version_1])?;
     let matrix = |(width, bytes): (usize, ByteBuf)| Matrix { width, values: from_bytes(&bytes, precision) };
     let adapter = |[down, up]: [_; 2]| LowRank { down: matrix(down), up: matrix(up) };
     let layers = layers.into_iter().map(|layer| layer.map(adapter)).collect();
     let head = |(weights, bias)| Head { weights, bias };
-    Ok(Adapters { base, precision, pooling, layers, subjective: head(subjective), no_question: no_question.map(head) })
+    let exit = |(depth, heads): (_, Vec<_>)| Exit {
+        depth,
+        heads: heads.into_iter().map(|(it, margin)| (head(it), margin)).collect(),
+    };
+    let (subjective, no_question) = (head(subjective), no_question.map(head));
+    Ok(Adapters {
+        base,
+        precision,
+        pooling,
+        layers,
+        subjective,
+        no_question,
+        exits: exits.into_iter().map(exit).collect(),
+    })
 }
 
 fn from_version_1(body: &[u8]) -> Result<Vec<u8>> {
@@ -72,6 +90,7 @@ fn from_version_1(body: &[u8]) -> Result<Vec<u8>> {
         layers: file.layers.into_iter().map(|layer| layer.map(|pair| pair.map(matrix))).collect(),
         subjective: file.subjective,
         no_question: None,
+        exits: Vec::new(),
     })?)
 }
 

@@ -30,8 +30,12 @@ impl Matrix {
     }
 
     pub fn product(left: MatrixView, right: MatrixView) -> Self {
+        Self::scaled_product(1.0, left, right)
+    }
+
+    pub fn scaled_product(scale: f32, left: MatrixView, right: MatrixView) -> Self {
         let mut product = Self::zeros(left.size(0), right.size(1));
-        product.add_product(left, right);
+        product.multiply(left, GemmInputB::Unpacked(right), (scale, 0.0));
         product
     }
 
@@ -55,6 +59,10 @@ impl Matrix {
         self.values.chunks_exact_mut(self.width)
     }
 
+    pub fn copy_rows(&self, rows: Range<usize>) -> Self {
+        Self { width: self.width, values: self.values[rows.start * self.width..rows.end * self.width].into() }
+    }
+
     pub fn view(&self) -> MatrixView<'_> {
         MatrixView::from_data([self.height(), self.width], &self.values[..])
     }
@@ -74,15 +82,29 @@ impl Matrix {
     }
 
     pub fn add_product(&mut self, left: MatrixView, right: MatrixView) {
-        self.accumulate(left, GemmInputB::Unpacked(right));
+        self.multiply(left, GemmInputB::Unpacked(right), (1.0, 1.0));
     }
 
     pub fn add_packed_product(&mut self, left: MatrixView, right: &Packed) {
-        self.accumulate(left, GemmInputB::Packed(right));
+        self.multiply(left, GemmInputB::Packed(right), (1.0, 1.0));
     }
 
-    fn accumulate(&mut self, left: MatrixView, right: GemmInputB<f32>) {
-        let options = GemmOptions { beta: 1.0, ..GemmOptions::default() };
+    /// The `x` for which this matrix times `x` is `vector`, by Gauss-Jordan elimination. It must be positive definite.
+    pub fn solve(mut self, mut vector: Vec<f32>) -> Vec<f32> {
+        for pivot in 0..self.width {
+            let pivot_row = self.row(pivot).to_vec();
+            for (index, row) in self.rows_mut().enumerate().filter(|&(index, _)| index != pivot) {
+                let factor = row[pivot] / pivot_row[pivot];
+                add_scaled(row, -factor, &pivot_row);
+                vector[index] -= factor * vector[pivot];
+            }
+        }
+        self.rows().enumerate().map(|(index, row)| vector[index] / row[index]).collect()
+    }
+
+    /// Becomes `alpha` times the product plus `beta` times itself.
+    fn multiply(&mut self, left: MatrixView, right: GemmInputB<f32>, (alpha, beta): (f32, f32)) {
+        let options = GemmOptions { alpha, beta, ..GemmOptions::default() };
         KERNEL
             .with(|kernel| kernel.gemm(&mut self.values, GemmInputA::Unpacked(left), right, options))
             .expect("shapes are checked when weights are loaded");

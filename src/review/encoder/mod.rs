@@ -5,6 +5,7 @@ mod adapters;
 mod attention;
 mod base;
 mod excerpt;
+mod exits;
 mod file;
 mod hub;
 mod linear;
@@ -18,6 +19,7 @@ mod tensor;
 mod tokenizer;
 mod training;
 mod tuned;
+mod unigram;
 mod weights;
 
 pub use crate::model::Opinion;

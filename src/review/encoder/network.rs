@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::adapters::LayerAdapters;
 use super::attention::Attention;
-use super::linear::Dense;
+use super::linear::{Dense, Precision};
 use super::matrix::{Matrix, add_scaled};
 use super::ops::{Norm, gelu, gelu_backward};
 use super::tensor::Tensor;
 use super::tokenizer::Token;
 
-/// Enough to repay reading the weights from memory, and few enough for their states to stay in cache.
-pub const QUESTIONS_PER_PASS: usize = 8;
+/// A layer takes questions in groups of about this many tokens, so that their states stay in the processor's cache.
+const TOKENS_PER_GROUP: usize = 64;
 
 /// Which of the top layer's states are averaged to stand for a question.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +46,7 @@ pub struct Layer {
     pub attention_norm: Norm,
     pub output_norm: Norm,
     pub head_count: usize,
+    pub precision: Precision,
 }
 
 const QUERY: usize = 0;
@@ -75,11 +76,39 @@ impl Network {
             states = output;
             traces.extend(trace);
         }
-        let mut pooled = Matrix::zeros(questions.len(), states.width);
-        for (mean, rows) in pooled.rows_mut().zip(spans.iter().map(|span| self.pooling.rows(span))) {
-            rows.clone().for_each(|row| add_scaled(mean, 1.0 / rows.len() as f32, states.row(row)));
+        let values = spans.iter().flat_map(|span| self.pool(&states, span)).collect();
+        Ok((Matrix { width: states.width, values }, traces))
+    }
+
+    /// Takes the questions up one layer at a time. After each, `goes_on` is shown a question's number, the depth and
+    /// its pooled output, and says whether it needs the next.
+    pub fn climb(&self, questions: &[Vec<Token>], mut goes_on: impl FnMut(usize, usize, &[f32]) -> bool) -> Result<()> {
+        let embedded: Vec<Matrix> = questions.chunks(1).map(|question| self.embed(question)).collect::<Result<_>>()?;
+        let mut climbing = Vec::from_iter(embedded.into_iter().enumerate());
+        for (depth, layer) in (1..).zip(&self.layers) {
+            let mut waiting = std::mem::take(&mut climbing).into_iter().peekable();
+            while waiting.peek().is_some() {
+                let (mut input, mut numbers, mut spans) = (Matrix::zeros(0, self.words.width), Vec::new(), Vec::new());
+                while let Some((number, states)) = waiting.next_if(|_| input.height() < TOKENS_PER_GROUP) {
+                    numbers.push(number);
+                    spans.push(input.height()..input.height() + states.height());
+                    input.values.extend(states.values);
+                }
+                let (output, _) = layer.forward(input, &spans, None);
+                for (number, span) in numbers.into_iter().zip(spans) {
+                    if goes_on(number, depth, &self.pool(&output, &span)) {
+                        climbing.push((number, output.copy_rows(span)));
+                    }
+                }
+            }
         }
-        Ok((pooled, traces))
+        Ok(())
+    }
+
+    fn pool(&self, states: &Matrix, question: &Range<usize>) -> Vec<f32> {
+        let (mut mean, rows) = (vec![0.0; states.width], self.pooling.rows(question));
+        rows.clone().for_each(|row| add_scaled(&mut mean, 1.0 / rows.len() as f32, states.row(row)));
+        mean
     }
 
     /// Adds to `gradients` what follows from `d_pooled`, the gradient of `forward`'s result.
@@ -126,7 +155,7 @@ impl Layer {
 
         let mut activated = apply(EXPAND, &attended);
         let expanded = adapters.map(|_| activated.clone());
-        gelu(&mut activated);
+        gelu(&mut activated, self.precision);
         let mut output_sum = apply(CONTRACT, &activated);
         add_scaled(&mut output_sum.values, 1.0, &attended.values);
         let output = self.output_norm.forward(&output_sum);

@@ -1,4 +1,4 @@
-//! Fine-tuning: Adam on the adapters and the heads, then calibration on posts that were held back.
+//! Fine-tuning: Adam on the adapters and the heads, calibration on posts that were held back, and then the exits.
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
@@ -8,13 +8,13 @@ use super::adam::Adam;
 use super::adapters::{Adapters, Head};
 use super::base::Base;
 use super::excerpt::Excerpt;
-use super::file;
 use super::matrix::{Matrix, add_scaled};
-use super::network::{Network, QUESTIONS_PER_PASS};
+use super::network::Network;
 use super::slot::Slot;
 use super::tokenizer::{Token, Tokenizer};
 use super::tuned::Tuned;
 use super::weights::Purpose;
+use super::{exits, file};
 use crate::contract::Orientation;
 use crate::intake::{Labels, require_both_labels};
 use crate::model::regression::{self, Point};
@@ -25,6 +25,8 @@ use crate::telemetry::progress;
 
 /// Fewer than the encoder reads in use, to save time.
 const TRAINING_TOKENS: usize = 80;
+/// Enough to repay reading the weights from memory. Each step has two passes, and so can use two cores.
+const QUESTIONS_PER_PASS: usize = 8;
 const QUESTIONS_PER_STEP: usize = 2 * QUESTIONS_PER_PASS;
 const WARM_UP_SHARE: f32 = 0.06;
 const WORD_DROPOUT: f32 = 0.08;
@@ -44,9 +46,29 @@ pub fn train(
     settings: &EncoderSettings,
     is_english: bool,
 ) -> Result<Vec<u8>> {
-    require_both_labels(threads.iter().filter_map(|thread| labels.target(thread)))?;
+    if settings.epochs > 0 {
+        require_both_labels(threads.iter().filter_map(|thread| labels.target(thread)))?;
+    }
     let mut random = Rng::with_seed(1);
     let (base, mut adapters) = starting_point(settings, is_english, &mut random)?;
+    // They imitate weights that are about to change.
+    adapters.exits.clear();
+    let tuned = match settings.epochs {
+        0 => Tuned::new(base, &adapters)?,
+        _ => tune(base, &mut adapters, (threads, labels), settings, &mut random)?,
+    };
+    adapters.exits = exits::fit(&tuned, &adapters, threads)?;
+    file::encode(&adapters)
+}
+
+/// Gives the network as it will run, though with the heads that it had before calibration.
+fn tune(
+    base: Base,
+    adapters: &mut Adapters,
+    (threads, labels): (&[WholeThread], &Labels),
+    settings: &EncoderSettings,
+    random: &mut Rng,
+) -> Result<Tuned> {
     // Labels that never say `no_question` would only teach the encoder to forget such posts.
     let teaches_no_question = threads.iter().any(|thread| labels.asks_nothing(thread));
     if teaches_no_question {
@@ -57,12 +79,13 @@ pub fn train(
         None => labels.asks_nothing(thread).then_some((thread, [None, Some(1.0)])),
     });
     let (held_back, examples): (Vec<_>, Vec<_>) = examples.partition(|(thread, _)| is_held_back(thread));
-    fit(&base, &mut adapters, &examples, settings, &mut random)?;
+    fit(&base, adapters, &examples, settings, random)?;
     // Calibration sees the weights as the file rounds them.
-    let mut adapters = file::decode(&file::encode(&adapters)?)?;
+    *adapters = file::decode(&file::encode(adapters)?)?;
     adapters.check(&base)?;
-    calibrate(&Tuned::new(base, &adapters)?, &mut adapters, &held_back)?;
-    file::encode(&adapters)
+    let tuned = Tuned::new(base, adapters)?;
+    calibrate(&tuned, adapters, &held_back)?;
+    Ok(tuned)
 }
 
 fn starting_point(settings: &EncoderSettings, is_english: bool, random: &mut Rng) -> Result<(Base, Adapters)> {
@@ -174,10 +197,10 @@ fn pass_gradient(
 
 /// Temperature scaling (Guo et al., 2017), folded into each head.
 fn calibrate(tuned: &Tuned, adapters: &mut Adapters, held_back: &[(&WholeThread, Targets)]) -> Result<()> {
-    let states = tuned.states(&Vec::from_iter(held_back.iter().map(|&(thread, _)| thread)))?;
+    let readings = tuned.read(&Vec::from_iter(held_back.iter().map(|&(thread, _)| thread)))?;
     for (index, head) in adapters.heads_mut().enumerate() {
-        let points = states.iter().zip(held_back).filter_map(|(state, (_, targets))| {
-            let offset = head.logit(state.as_ref()?);
+        let points = readings.iter().zip(held_back).filter_map(|(reading, (_, targets))| {
+            let offset = head.logit(&reading.as_ref()?.state);
             let target = f64::from(Orientation::of(targets[index]?.into()) == Orientation::Subjective);
             Some(Point { offset, inputs: [offset], target, weight: 1.0 })
         });

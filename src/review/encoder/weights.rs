@@ -131,6 +131,7 @@ impl Weights {
             attention_norm: self.norm(&format!("{layer}.attention.output"))?,
             output_norm: self.norm(&format!("{layer}.output"))?,
             head_count: self.config.num_attention_heads,
+            precision,
         })
     }
 
