@@ -12,13 +12,16 @@ from pathlib import Path
 import orjson
 import psutil
 
-from benches.encoder import review
+from benches.accuracy import tradeoff
+from benches.encoder import rate, review
 from benches.harness.bench import ROOT, Bench, print_ratios, progress
 from benches.learning import replay
 from benches.peers import classifiers, commands, connectors, failover, state, streaming, variety
 
 SECTIONS = {
     "classify": classifiers.classify,
+    "encoder": rate.encoder,
+    "tradeoff": tradeoff.tradeoff,
     "commands": commands.commands,
     "growth": commands.growth,
     "serving": commands.serving,

@@ -3,7 +3,8 @@
 import os
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,17 @@ class Timing(NamedTuple):
     def lines(self) -> int:
         with self.output.open("rb") as lines:
             return sum(1 for _ in lines)
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """Confines this process and the commands that it starts."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def once(bench: Bench, command: Sequence[object]) -> Timing:

@@ -1,6 +1,5 @@
 """Classifying and training, beside Vowpal Wabbit, fastText and River. The peers get their text already tokenised."""
 
-import os
 import random
 import re
 import statistics
@@ -31,6 +30,18 @@ class Classifier(NamedTuple):
     train: Command
     predict: Command | None
     questions: int = QUESTIONS
+
+
+def tokenised(text: str) -> str:
+    return " ".join(re.findall(r"\w+|[?!]", text.lower()))
+
+
+def vw_line(question: Json) -> str:
+    return f"{1 if question['label'] == 'subjective' else -1} | {question['tokens']}"
+
+
+def fasttext_line(question: Json) -> str:
+    return f"__label__{question['label']} {question['tokens']}"
 
 
 def plain_questions(bench: Bench) -> list[Json]:
@@ -64,13 +75,13 @@ def classifiers(bench: Bench) -> list[Classifier]:
         Classifier(LESSONS, as_json, lambda file: [bench.programs["lessons"], file], None),
         Classifier(
             VW,
-            lambda question: f"{1 if question['label'] == 'subjective' else -1} | {question['tokens']}",
+            vw_line,
             lambda file: [*vw, *learning, "-d", file, "-f", model],
             lambda file: [*vw, "-t", "-i", model, "-d", file, "-p", "/dev/stdout"],
         ),
         Classifier(
             FASTTEXT,
-            lambda question: f"__label__{question['label']} {question['tokens']}",
+            fasttext_line,
             lambda file: ["fasttext", "supervised", "-input", file, "-output", model, *fasttext],
             lambda file: ["fasttext", "predict-prob", f"{model}.bin", file],
             FASTTEXT_QUESTIONS,
@@ -85,20 +96,12 @@ def classifiers(bench: Bench) -> list[Classifier]:
     ]
 
 
+@timing.on_one_core()
 def classify(bench: Bench) -> None:
-    """On one core. On two, Vowpal Wabbit's threads cost it up to 80% more CPU time in some runs."""
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
-    try:
-        compare(bench)
-    finally:
-        os.sched_setaffinity(0, cores)
-
-
-def compare(bench: Bench) -> None:
+    """On two cores, Vowpal Wabbit's threads cost it up to 80% more CPU time in some runs."""
     questions = plain_questions(bench)
     for question in questions:
-        question["tokens"] = " ".join(re.findall(r"\w+|[?!]", f"{question['title']} {question['body']}".lower()))
+        question["tokens"] = tokenised(f"{question['title']} {question['body']}")
     # So that any first part has every archive in it.
     random.Random(0).shuffle(questions)
     least = [next(each for each in questions if each["label"] == label) for label in ("subjective", "objective")]
@@ -119,7 +122,7 @@ def compare(bench: Bench) -> None:
             check(classified[name][1].lines() == count, f"{name} did not classify every question")
     size = statistics.mean(len(f"{each['title']}{each['body']}".encode()) for each in questions)
     rates = print_rates(f"Classifying plain questions of {size:.0f} bytes", classified)
-    ratios(rates, "Questions per CPU-second", dict.fromkeys([VW, FASTTEXT, "River"], "2"))
+    ratios(rates, "Questions per CPU-second", {VW: "3", FASTTEXT: "2", "River": "2"})
     rates = print_rates("Training in one pass", trained)
     for ours in ("askroute", LESSONS, LEARNER):
         ratios(rates, "Questions per CPU-second", {VW: "2"}, ours)
