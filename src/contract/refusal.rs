@@ -4,7 +4,7 @@
 pub const MAX_EVENT_BYTES: usize = 512 * 1024;
 
 /// Why a record was refused. The detail may quote the record, so logs get only the cause.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{cause}: {detail}")]
 pub struct Refusal {
     pub cause: Cause,

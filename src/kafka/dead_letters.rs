@@ -1,5 +1,7 @@
 //! Reads refused records, and sends them in again.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -96,18 +98,18 @@ impl<'a> DeadLetters<'a> {
         // This fences any other replay, so it comes before reading how far that one got.
         let mut transactions = Transactions::start(cluster, "replay", 0)?;
         let letters = Self::open(cluster)?;
-        let group = letters.group.group_metadata().context("the replay has no consumer group")?.into();
+        let group = Arc::new(letters.group.group_metadata().context("the replay has no consumer group")?);
         let mut commit = |batch: Vec<(String, Outgoing)>, spans: &mut [Span]| {
             let offsets = list(spans.iter().map(|span| (&span.place, Offset::Offset(span.next))))?;
-            anyhow::Ok(transactions.commit(offsets, &group, |publisher| {
-                batch.iter().try_for_each(|(topic, record)| publisher.send(topic, Partition::ByKey, record))?;
-                spans.iter_mut().filter(|span| span.marked < span.next).try_for_each(|span| {
-                    span.marked = span.next;
-                    let headers = vec![(header::REPLAYED_TO, span.next.to_string().into())];
-                    let marker = Outgoing { key: None, value: None, headers };
-                    publisher.send(&span.place.0, Partition::Exactly(span.place.1 as u32), &marker)
-                })
-            })?)
+            let copies = batch.into_iter().map(|(topic, record)| (topic, Partition::ByKey, vec![record]));
+            let markers = spans.iter_mut().filter(|span| span.marked < span.next).map(|span| {
+                span.marked = span.next;
+                let headers = vec![(header::REPLAYED_TO, span.next.to_string().into())];
+                let marker = Outgoing { key: None, value: None, headers };
+                (span.place.0.clone(), Partition::Exactly(span.place.1 as u32), vec![marker])
+            });
+            transactions.start_commit(offsets, group.clone(), copies.chain(markers).collect());
+            anyhow::Ok(transactions.finish_commit()?)
         };
         let (mut spans, mut batch, mut bytes, mut count) = (letters.spans.clone(), Vec::new(), 0, 0);
         let inputs = &cluster.topics.inputs;

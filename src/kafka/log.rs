@@ -18,7 +18,7 @@ use super::takeover::Takeover;
 use super::transactions::Transactions;
 use super::{Cluster, KafkaChangelog, Layout, unreadable};
 use crate::contract::Time;
-use crate::runtime::{Assignment, Changelog, Extent, Fault, Incoming, Log, Outbox, Shared, Topic, clock};
+use crate::runtime::{Assignment, Changelog, Extent, Fault, Log, Origin, Outbox, Polled, Shared, Topic, clock};
 use crate::telemetry::Pulse;
 
 pub struct KafkaLog {
@@ -40,6 +40,8 @@ struct Term {
     /// The membership that the work began under. The broker refuses offsets sent with an outdated one.
     group: Arc<ConsumerGroupMetadata>,
     offsets: BTreeMap<Place, i64>,
+    /// Where reading goes on, as of the last look. Records below it may be unhandled, so it can be ahead of `offsets`.
+    positions: BTreeMap<Place, i64>,
     identities: BTreeMap<u32, ChangelogIdentity>,
     /// The topics with a partition for each shard, where a thread's events are expected on its shard's partition.
     copartitioned: BTreeSet<String>,
@@ -47,6 +49,18 @@ struct Term {
     reading_without: Option<BTreeSet<u32>>,
     /// Whether the broker has every one of these offsets and identities.
     is_recorded: bool,
+}
+
+impl Term {
+    /// Must come before reading stops.
+    fn note_positions(&mut self, member: &Member) -> Result<(), Fault> {
+        if self.reading_without.is_some() {
+            for (place, offset) in member.positions()? {
+                self.positions.entry(place).and_modify(|known| *known = offset.max(*known));
+            }
+        }
+        Ok(())
+    }
 }
 
 impl KafkaLog {
@@ -87,36 +101,39 @@ impl KafkaLog {
     }
 
     /// Moves past each unreadable batch that a partition has come to, and gives a record that stands for it.
-    fn skip_unreadable(&mut self) -> Result<Vec<Incoming>, Fault> {
+    fn skip_unreadable(&mut self) -> Result<Vec<Polled>, Fault> {
         let term = self.term.as_mut().context("a poll came before a join")?;
+        term.note_positions(&self.member)?;
         self.member.stop()?;
-        (term.reading_without, term.is_recorded) = (None, false);
+        term.reading_without = None;
         let ends = bounds(&self.changelog.uncommitted.0, term.offsets.keys(), Offset::End, self.cluster.timeout())?;
         let mut records = Vec::new();
-        for ((place, offset), end) in term.offsets.iter_mut().zip(ends.into_values()) {
+        for ((place, offset), end) in term.positions.iter_mut().zip(ends.into_values()) {
             self.pulse.beat();
             if let Some((record, after)) = unreadable::find(&self.cluster, place, *offset, end)? {
                 warn!(topic = place.0, partition = place.1, from = *offset, after, "a batch cannot be unpacked");
-                records.push(record);
+                records.push(Polled { read_at: record.origin.clone(), record });
                 *offset = after;
             }
         }
         Ok(records)
     }
 
-    fn try_commit(&mut self, outbox: &Outbox, unhandled: usize) -> Result<bool, Fault> {
-        let (term, transactions) =
-            self.term.as_mut().zip(self.transactions.as_mut()).context("a commit came before a join")?;
+    fn try_start_commit(&mut self, outbox: Outbox, unhandled: &[Origin]) -> Result<bool, Fault> {
+        let term = self.term.as_mut().context("a commit came before a join")?;
+        let transactions =
+            self.transactions.as_mut().ok_or_else(|| Fault::Transient(anyhow!("the brokers were out of reach")))?;
         let topics = &self.cluster.topics;
-        let mut moved =
-            if term.reading_without.is_some() { self.member.positions(unhandled)? } else { BTreeMap::new() };
+        term.note_positions(&self.member)?;
+        let mut moved = term.positions.clone();
+        moved.extend(unhandled.iter().map(|first| ((first.topic.to_string(), first.partition), first.offset)));
         moved.retain(|place, offset| term.offsets.get(place).is_some_and(|known| known < offset));
         term.offsets.extend(moved.clone());
         if !std::mem::replace(&mut term.is_recorded, true) {
             moved = term.offsets.clone();
         }
         // An offset for every shard that is written to, moved or not: that is what fences its earlier owner.
-        for (&(topic, shard), records) in outbox {
+        for (&(topic, shard), records) in &outbox {
             if let Some(identity) = term.identities.get_mut(&shard).filter(|_| topic == Topic::Changelog) {
                 identity.length = self.changelog_ends[&shard] + records.len() as i64;
                 let place = (topics.forward.clone(), shard as i32);
@@ -138,19 +155,15 @@ impl KafkaLog {
                 element.set_metadata(identity.to_string());
             }
         }
-        transactions.commit(offsets, &term.group, |publisher| {
-            outbox.iter().try_for_each(|(&(topic, shard), records)| {
-                let partition = match topic {
-                    Topic::Changelog => Partition::Tracked(shard),
-                    Topic::Forward | Topic::Lessons => Partition::Exactly(shard),
-                    _ => Partition::ByKey,
-                };
-                records.iter().try_for_each(|record| publisher.send(topics.name(topic), partition, record))
-            })
-        })?;
-        for (&shard, end) in &mut self.changelog_ends {
-            *end = transactions.end(shard).max(*end);
-        }
+        let writes = outbox.into_iter().map(|((topic, shard), records)| {
+            let partition = match topic {
+                Topic::Changelog => Partition::Tracked(shard),
+                Topic::Forward | Topic::Lessons => Partition::Exactly(shard),
+                _ => Partition::ByKey,
+            };
+            (topics.name(topic).to_owned(), partition, records)
+        });
+        transactions.start_commit(offsets, term.group.clone(), writes.collect());
         Ok(true)
     }
 }
@@ -205,10 +218,12 @@ impl Log for KafkaLog {
         };
         let shards = identities.iter().map(extent).collect();
         self.changelog_ends = changelog_ends;
+        let (group, positions) = (group.into(), offsets.clone());
         self.term =
-            Some(Term { group: group.into(), offsets, identities, copartitioned, reading_without: None, is_recorded });
+            Some(Term { group, offsets, positions, identities, copartitioned, reading_without: None, is_recorded });
         // Before any state is written, so that state without offsets always means that they were lost.
-        self.commit(&Outbox::new(), 0)?;
+        self.start_commit(Outbox::new(), &[])?;
+        self.finish_commit()?;
         Ok(Assignment { shards, shard_count, max_dead_letter_bytes })
     }
 
@@ -216,34 +231,47 @@ impl Log for KafkaLog {
         &mut self.changelog
     }
 
-    fn poll(&mut self, wait: Duration, restoring: &BTreeSet<u32>) -> Result<Vec<Incoming>, Fault> {
+    fn poll(&mut self, wait: Duration, restoring: &BTreeSet<u32>) -> Result<Vec<Polled>, Fault> {
+        self.member.check_term()?;
         if self.member.is_stuck {
             return self.skip_unreadable();
         }
         let term = self.term.as_mut().context("a poll came before a join")?;
         if term.reading_without.as_ref() != Some(restoring) {
-            // All that was polled has been committed by now, so starting again from the offsets repeats nothing.
+            term.note_positions(&self.member)?;
+            term.reading_without = None;
             self.member.stop()?;
             self.member.stay()?;
             let is_read =
                 |(topic, shard): &Place| !(restoring.contains(&(*shard as u32)) && term.copartitioned.contains(topic));
-            let starts = term.offsets.iter().filter(|(place, _)| is_read(place));
+            let starts = term.positions.iter().filter(|(place, _)| is_read(place));
             self.member.start(&list(starts.map(|(place, &offset)| (place, Offset::Offset(offset))))?)?;
             term.reading_without = Some(restoring.clone());
         }
-        let records = self.member.poll(self.shared.settings.daemon.max_batch, wait, &self.shared.sources)?;
-        if records.is_empty() && restoring.is_empty() {
-            self.changelog.serve_idle_clients()?;
-        }
         // Such a producer may never find its coordinator again, and a new one is quicker than finding that out.
-        if self.transactions.take_if(|transactions| transactions.was_cut_off()).is_some() {
+        self.transactions.take_if(|transactions| transactions.was_cut_off());
+        if self.transactions.is_none() {
             return Err(Fault::Interrupted);
+        }
+        let records = self.member.poll(wait, &self.shared.sources)?;
+        if records.is_empty() && restoring.is_empty() && !wait.is_zero() {
+            self.changelog.serve_idle_clients()?;
         }
         Ok(records)
     }
 
-    fn commit(&mut self, outbox: &Outbox, unhandled: usize) -> Result<bool, Fault> {
-        self.try_commit(outbox, unhandled).inspect_err(|_| self.transactions = None)
+    fn start_commit(&mut self, outbox: Outbox, unhandled: &[Origin]) -> Result<bool, Fault> {
+        self.try_start_commit(outbox, unhandled).inspect_err(|_| self.transactions = None)
+    }
+
+    fn finish_commit(&mut self) -> Result<(), Fault> {
+        let mut transactions = self.transactions.take().context("no commit has been started")?;
+        transactions.finish_commit()?;
+        for (&shard, end) in &mut self.changelog_ends {
+            *end = transactions.end(shard).max(*end);
+        }
+        self.transactions = Some(transactions);
+        Ok(())
     }
 
     fn changelog_end(&self, shard: u32) -> i64 {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
@@ -19,10 +20,11 @@ use super::partitions::Place;
 use super::waiting::Waiting;
 use super::{Cluster, records};
 use crate::intake::Sources;
-use crate::runtime::{Fault, Incoming, Origin};
+use crate::runtime::{Fault, Origin, Polled};
 
-/// Larger batches fall out of the processor's cache, which costs more than the commits that they save.
-const MAX_BATCH_BYTES: usize = 2 << 20;
+/// A poll's records are decoded together, and should still be in the processor's cache when they are handled.
+const MAX_POLL_RECORDS: usize = 200;
+const MAX_POLL_BYTES: usize = 128 << 10;
 
 /// The library unpacks all that one fetch brings before it counts any of it, and text can shrink a thousandfold. A
 /// broker still sends a larger batch, on its own.
@@ -33,8 +35,6 @@ pub(super) struct Member {
     topics: Vec<Arc<str>>,
     /// The rebalance that the current work began under.
     term: u64,
-    /// Where the records of the last poll lie.
-    polled: Vec<Origin>,
     /// Whether a partition has come to a batch that cannot be unpacked, since reading last started.
     pub is_stuck: bool,
     waiting: Waiting,
@@ -45,6 +45,9 @@ pub(super) struct Rebalances {
     logger: Logger,
     /// How many there have been, and what the last one assigned.
     latest: Mutex<(u64, Option<Vec<Place>>)>,
+    /// Whether the group is waiting for this member to give up its partitions.
+    is_revoking: AtomicBool,
+    is_closing: AtomicBool,
 }
 
 impl ClientContext for Rebalances {
@@ -60,15 +63,19 @@ impl ClientContext for Rebalances {
 }
 
 impl ConsumerContext for Rebalances {
-    /// Accepts an assignment without fetching from it, so that the group moves on while state is restored. No
-    /// transaction is open during a poll, so a revocation has nothing to finish.
+    /// Accepts an assignment without fetching from it, so that the group moves on while state is restored. A
+    /// revocation is answered by [`Member::stop`], so that the worker can first commit what it has handled.
     fn rebalance(&self, consumer: &BaseConsumer<Self>, change: RDKafkaRespErr, partitions: &mut TopicPartitionList) {
         let assigned = change == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
         let places =
             partitions.elements().iter().map(|element| (element.topic().into(), element.partition())).collect();
         let mut latest = self.latest.lock();
         *latest = (latest.0 + 1, assigned.then_some(places));
-        if let Err(error) = if assigned { consumer.assign(&TopicPartitionList::new()) } else { consumer.unassign() } {
+        if !assigned && !self.is_closing.load(Ordering::Relaxed) {
+            self.is_revoking.store(true, Ordering::Relaxed);
+        } else if let Err(error) =
+            if assigned { consumer.assign(&TopicPartitionList::new()) } else { consumer.unassign() }
+        {
             warn!("cannot answer a rebalance: {error}");
         }
     }
@@ -90,7 +97,6 @@ impl Member {
             consumer,
             topics: topics.into_iter().map(Arc::from).collect(),
             term: 0,
-            polled: Vec::new(),
             is_stuck: false,
             waiting: Waiting::default(),
         })
@@ -109,7 +115,8 @@ impl Member {
     pub fn stop(&mut self) -> Result<(), Fault> {
         self.is_stuck = false;
         self.waiting.clear(&self.consumer)?;
-        if self.consumer.assignment().or_fault("cannot read the assignment")?.count() > 0 {
+        let is_revoking = self.consumer.context().is_revoking.swap(false, Ordering::Relaxed);
+        if is_revoking || self.consumer.assignment().or_fault("cannot read the assignment")?.count() > 0 {
             self.consumer.unassign().or_fault("cannot stop reading")?;
         }
         Ok(())
@@ -125,7 +132,7 @@ impl Member {
         self.consumer.assign(offsets).or_fault("cannot start reading")?;
         // Positions from before a failure are cleared in the background, and committing one would skip records.
         let deadline = Instant::now() + Duration::from_secs(5);
-        while !self.positions(0)?.is_empty() {
+        while !self.positions()?.is_empty() {
             if Instant::now() > deadline {
                 return Err(Fault::Transient(anyhow!("the consumer did not rewind")));
             }
@@ -134,10 +141,10 @@ impl Member {
         Ok(())
     }
 
-    pub fn poll(&mut self, max_records: usize, mut wait: Duration, sources: &Sources) -> Result<Vec<Incoming>, Fault> {
-        let (mut batch, mut bytes): (Vec<_>, _);
-        ((self.polled, batch), bytes) = (self.waiting.release(&self.consumer, sources)?.into_iter().unzip(), 0);
-        while batch.len() < max_records && bytes < MAX_BATCH_BYTES {
+    /// It returns every record that it takes, since the positions count them.
+    pub fn poll(&mut self, mut wait: Duration, sources: &Sources) -> Result<Vec<Polled>, Fault> {
+        let (mut batch, mut bytes) = (self.waiting.release(&self.consumer, sources)?, 0);
+        while batch.len() < MAX_POLL_RECORDS && bytes < MAX_POLL_BYTES {
             match self.consumer.poll(std::mem::take(&mut wait)) {
                 None => break,
                 Some(Err(KafkaError::MessageConsumption(Code::BadCompression))) => {
@@ -152,29 +159,22 @@ impl Member {
                     bytes += message.payload_len() + message.key_len();
                     let read_at =
                         Origin { topic: topic.clone(), partition: message.partition(), offset: message.offset() };
-                    let held = (read_at, records::incoming(&message, topic));
-                    if let Some((read_at, record)) = self.waiting.admit(held, &self.consumer, sources)? {
-                        self.polled.push(read_at);
-                        batch.push(record);
-                    }
+                    let polled = Polled { read_at, record: records::incoming(&message, topic) };
+                    batch.extend(self.waiting.admit(polled, &self.consumer, sources)?);
                 }
             }
         }
-        self.check_term().map(|()| batch)
+        if batch.is_empty() { self.check_term().map(|()| batch) } else { Ok(batch) }
     }
 
-    /// For each partition that has moved, the offset after all that was polled, transaction markers included, or of
-    /// the first of the last `unhandled` records.
-    pub fn positions(&self, unhandled: usize) -> Result<BTreeMap<Place, i64>, Fault> {
+    /// For each partition that has moved, the offset after all that was polled, transaction markers included.
+    pub fn positions(&self) -> Result<BTreeMap<Place, i64>, Fault> {
         let positions = self.consumer.position().or_fault("cannot read the consumer's position")?;
         let moved = positions.elements().into_iter().filter_map(|element| match element.offset() {
             Offset::Offset(offset) => Some(((element.topic().into(), element.partition()), offset)),
             _ => None,
         });
-        let unhandled = self.polled.iter().rev().take(unhandled);
-        let mut positions: BTreeMap<Place, i64> = moved.chain(self.waiting.positions()).collect();
-        positions.extend(unhandled.map(|record| ((record.topic.to_string(), record.partition), record.offset)));
-        Ok(positions)
+        Ok(moved.chain(self.waiting.positions()).collect())
     }
 
     fn serve(&self, wait: Duration) -> Result<(), Fault> {
@@ -185,7 +185,17 @@ impl Member {
         }
     }
 
-    fn check_term(&self) -> Result<(), Fault> {
+    pub fn check_term(&self) -> Result<(), Fault> {
         if self.consumer.context().latest.lock().0 == self.term { Ok(()) } else { Err(Fault::Interrupted) }
+    }
+}
+
+impl Drop for Member {
+    /// Closing waits for every revocation to be answered.
+    fn drop(&mut self) {
+        self.consumer.context().is_closing.store(true, Ordering::Relaxed);
+        if let Err(fault) = self.stop() {
+            warn!("{:#}", anyhow::Error::from(fault));
+        }
     }
 }

@@ -11,23 +11,29 @@ use anyhow::{Context, anyhow};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::ConsumerGroupMetadata;
-use rdkafka::error::KafkaResult;
-use rdkafka::producer::{BaseProducer, Producer};
+use rdkafka::producer::Producer;
 
 use super::client::{OrFault, millis};
-use super::publisher::Receipts;
+use super::publisher::Partition;
 use super::{Cluster, Publisher};
-use crate::runtime::Fault;
+use crate::runtime::{Fault, Outgoing};
 
 /// A call that takes this long is suspected of waiting for a dead broker.
 const SLOW_CALL: Duration = Duration::from_secs(1);
+
+/// The records for one topic, and where they go in it.
+pub(super) type Writes = (String, Partition, Vec<Outgoing>);
+
+type Answer = mpsc::Receiver<Result<(), Fault>>;
 
 pub(super) struct Transactions {
     /// They take turns. After a commit a producer must wait for its markers, but the outcome is already decided.
     publishers: [Arc<Publisher>; 2],
     /// Once the library has lost the coordinator, its calls can ignore their timeout and never return. So they run on
-    /// a thread that can be left behind, which is safe because the next producer fences this one.
+    /// a thread that can be left behind, which is safe because the next producer fences this one. It also lets the
+    /// worker go on during a commit.
     caller: ThreadPool,
+    committing: Option<Answer>,
     timeout: Duration,
     /// The live brokers when the producers started.
     brokers: Option<BTreeSet<i32>>,
@@ -46,9 +52,11 @@ impl Transactions {
         };
         let caller = ThreadPoolBuilder::new().num_threads(1).build().context("cannot start a thread")?;
         let (publishers, any_topic) = ([publisher(a)?, publisher(b)?], cluster.topics.changelog.clone());
-        let mut transactions = Self { publishers, caller, timeout, brokers: None, any_topic };
+        let mut transactions = Self { publishers, caller, committing: None, timeout, brokers: None, any_topic };
         for publisher in &transactions.publishers {
-            transactions.call(publisher, "cannot start transactions", BaseProducer::init_transactions)?;
+            let doing = "cannot start transactions";
+            let init = move |publisher: &Publisher| publisher.producer.init_transactions(timeout).or_fault(doing);
+            transactions.wait(&transactions.call(publisher, init), doing)?;
         }
         transactions.brokers = transactions.live_brokers();
         Ok(transactions)
@@ -59,28 +67,36 @@ impl Transactions {
         ['a', 'b'].map(|turn| format!("{}-{name}-{turn}", cluster.group))
     }
 
-    pub fn commit(
+    /// Only once the last commit has finished.
+    pub fn start_commit(
         &mut self,
         offsets: TopicPartitionList,
-        group: &Arc<ConsumerGroupMetadata>,
-        send: impl FnOnce(&Publisher) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        group: Arc<ConsumerGroupMetadata>,
+        writes: Vec<Writes>,
+    ) {
         self.publishers.reverse();
-        let (publisher, group) = (&self.publishers[0], group.clone());
-        publisher.producer.begin_transaction().or_fault("cannot begin a transaction")?;
-        // Offsets go first. A member that lost its place is then fenced before it writes, and any wait for markers
-        // costs retry.backoff.ms here, against a fixed 20 ms when records come first.
-        self.call(publisher, "cannot commit offsets", move |producer, timeout| {
-            producer.send_offsets_to_transaction(&offsets, &group, timeout)
-        })?;
-        send(publisher)?;
-        publisher.flush()?;
-        self.call(publisher, "cannot commit", BaseProducer::commit_transaction)
+        let timeout = self.timeout;
+        self.committing = Some(self.call(&self.publishers[0], move |publisher| {
+            let producer = &publisher.producer;
+            producer.begin_transaction().or_fault("cannot begin a transaction")?;
+            // Offsets go first. A member that lost its place is then fenced before it writes, and any wait for markers
+            // costs retry.backoff.ms here, against a fixed 20 ms when records come first.
+            producer.send_offsets_to_transaction(&offsets, &group, timeout).or_fault("cannot commit offsets")?;
+            for (topic, partition, records) in writes {
+                records.into_iter().try_for_each(|record| publisher.send(&topic, partition, &record))?;
+            }
+            publisher.flush()?;
+            producer.commit_transaction(timeout).or_fault("cannot commit")
+        }));
     }
 
-    /// Whether a producer has ever been cut off from every broker.
+    pub fn finish_commit(&mut self) -> Result<(), Fault> {
+        self.committing.take().map_or(Ok(()), |answer| self.wait(&answer, "cannot commit"))
+    }
+
+    /// Whether a producer has ever been cut off from every broker. During a commit, that commit will tell.
     pub fn was_cut_off(&self) -> bool {
-        self.publishers.iter().any(|publisher| publisher.was_cut_off())
+        self.committing.is_none() && self.publishers.iter().any(|publisher| publisher.was_cut_off())
     }
 
     /// The offset after the last commit's last record in a tracked partition, or an earlier one if it had none.
@@ -91,15 +107,18 @@ impl Transactions {
     fn call(
         &self,
         publisher: &Arc<Publisher>,
-        doing: &str,
-        call: impl FnOnce(&BaseProducer<Receipts>, Duration) -> KafkaResult<()> + Send + 'static,
-    ) -> Result<(), Fault> {
-        let (publisher, timeout, (reply, answer)) = (publisher.clone(), self.timeout, mpsc::channel());
-        self.caller.spawn(move || drop(reply.send(call(&publisher.producer, timeout))));
-        let deadline = Instant::now() + timeout;
+        call: impl FnOnce(&Publisher) -> Result<(), Fault> + Send + 'static,
+    ) -> Answer {
+        let (publisher, (reply, answer)) = (publisher.clone(), mpsc::channel());
+        self.caller.spawn(move || drop(reply.send(call(&publisher))));
+        answer
+    }
+
+    fn wait(&self, answer: &Answer, doing: &str) -> Result<(), Fault> {
+        let deadline = Instant::now() + self.timeout;
         loop {
             if let Ok(answer) = answer.recv_timeout(SLOW_CALL) {
-                return answer.or_fault(doing);
+                return answer;
             }
             if Instant::now() > deadline + SLOW_CALL {
                 return Err(Fault::Transient(anyhow!("{doing}: the client library did not return")));

@@ -8,29 +8,26 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use super::client::OrFault;
 use super::partitions::{Place, list};
 use crate::intake::Sources;
-use crate::runtime::{Fault, Incoming, Origin};
-
-/// A record, and where it lies.
-type Held = (Origin, Incoming);
+use crate::runtime::{Fault, Incoming, Polled};
 
 /// The record that each paused partition waits at. The library drops what it had fetched, and resumes after it.
 #[derive(Default)]
-pub(super) struct Waiting(BTreeMap<Place, Held>);
+pub(super) struct Waiting(BTreeMap<Place, Polled>);
 
 impl Waiting {
     /// Hands a record back, unless it must wait.
     pub fn admit<C: ConsumerContext>(
         &mut self,
-        (read_at, record): Held,
+        Polled { read_at, record }: Polled,
         consumer: &BaseConsumer<C>,
         sources: &Sources,
-    ) -> Result<Option<Held>, Fault> {
+    ) -> Result<Option<Polled>, Fault> {
         if is_ready(&record, sources) {
-            return Ok(Some((read_at, record)));
+            return Ok(Some(Polled { read_at, record }));
         }
         let place = (read_at.topic.to_string(), read_at.partition);
         consumer.pause(&list([(&place, Offset::Invalid)])?).or_fault("cannot pause a partition")?;
-        self.0.insert(place, (read_at, record));
+        self.0.insert(place, Polled { read_at, record });
         Ok(None)
     }
 
@@ -39,7 +36,7 @@ impl Waiting {
         &mut self,
         consumer: &BaseConsumer<C>,
         sources: &Sources,
-    ) -> Result<Vec<Held>, Fault> {
+    ) -> Result<Vec<Polled>, Fault> {
         self.resume(consumer, |record| is_ready(record, sources))
     }
 
@@ -50,15 +47,15 @@ impl Waiting {
 
     /// How far each paused partition may be committed.
     pub fn positions(&self) -> impl Iterator<Item = (Place, i64)> {
-        self.0.iter().map(|(place, (read_at, _))| (place.clone(), read_at.offset))
+        self.0.iter().map(|(place, Polled { read_at, .. })| (place.clone(), read_at.offset))
     }
 
     fn resume<C: ConsumerContext>(
         &mut self,
         consumer: &BaseConsumer<C>,
         is_chosen: impl Fn(&Incoming) -> bool,
-    ) -> Result<Vec<Held>, Fault> {
-        let chosen = self.0.extract_if(.., |_, (_, record)| is_chosen(record)).map(|(place, held)| {
+    ) -> Result<Vec<Polled>, Fault> {
+        let chosen = self.0.extract_if(.., |_, held| is_chosen(&held.record)).map(|(place, held)| {
             consumer.resume(&list([(&place, Offset::Invalid)])?).or_fault("cannot resume a partition").map(|()| held)
         });
         chosen.collect()

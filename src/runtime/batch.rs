@@ -1,19 +1,17 @@
-//! Turns the records of one poll into the records of one transaction.
+//! Turns input records into the records of one transaction.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use parking_lot::RwLock;
 
+use super::inbox::{Arrival, Content, Inbox};
 use super::patience::Patience;
 use super::shard::{HEARTBEAT, Shard};
 use super::threads::{EngineContext, MAX_OUTPUT_BYTES};
-use super::{
-    Assignment, Fault, Headers, Incoming, LessonRecord, ModelReplica, Origin, Outbox, Outgoing, Topic, header,
-};
+use super::{Assignment, Headers, Incoming, LessonRecord, ModelReplica, Origin, Outbox, Outgoing, Topic, header};
 use crate::contract::{Event, Id, Refusal, Route, Time};
 use crate::engine::{Outcome, Output, Phase};
-use crate::intake::{Decoded, Sources, Unread, decode_warning, log_once};
 use crate::settings::Settings;
 use crate::telemetry::{EventOutcome, Occurrence, Occurrences};
 
@@ -23,11 +21,12 @@ const MAX_DEAD_LETTER_KEY_BYTES: usize = 1024;
 
 pub struct Batch<'a> {
     pub settings: &'a Settings,
-    pub sources: &'a Sources,
     pub replica: &'a RwLock<ModelReplica>,
     pub assignment: &'a Assignment,
     pub now: Time,
     pub patience: &'a mut Patience,
+    /// How many it has taken.
+    pub records: usize,
     pub outbox: Outbox,
     pub outbox_bytes: usize,
     /// Counted only if the transaction commits.
@@ -35,41 +34,35 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    pub fn is_full(&self, shards: &BTreeMap<u32, Shard>) -> bool {
-        self.outbox_bytes > MAX_OUTPUT_BYTES || shards.values().any(|shard| shard.threads.is_batch_full())
+    fn is_full(&self, shards: &BTreeMap<u32, Shard>) -> bool {
+        let changed_bytes: usize = shards.values().map(|shard| shard.threads.changed_bytes()).sum();
+        self.records >= self.settings.daemon.max_batch || self.outbox_bytes + changed_bytes > MAX_OUTPUT_BYTES
     }
 
-    /// Each event of a source's record goes on as a record of its own, which is what is forwarded.
-    pub fn take(&mut self, record: Incoming, shards: &mut BTreeMap<u32, Shard>) -> Result<(), Fault> {
-        if let Some(refusal) = record.refusal.clone() {
-            return Ok(self.refuse("invalid", record, &refusal)?);
+    /// Takes the records that are due, and says whether it has room for more.
+    pub fn take_due(&mut self, inbox: &mut Inbox, shards: &mut BTreeMap<u32, Shard>) -> Result<bool> {
+        while !self.is_full(shards) {
+            let Some(arrival) = inbox.next_due() else { return Ok(true) };
+            self.records += 1;
+            self.take(arrival, shards)?;
         }
-        let Some(source) = self.sources.of(&record.origin.topic) else { return Ok(self.handle(record, shards)?) };
-        let events = match source.read(record.key.as_deref(), record.value.as_deref(), &mut log_once) {
-            Ok(events) => events,
-            Err(Unread::Refused(refusal)) => return Ok(self.refuse("invalid", record, &refusal)?),
-            Err(Unread::RegistryDown(error)) => return Err(Fault::Transient(error)),
-        };
-        if events.is_empty() {
-            self.count(if record.value.is_some() { "unmapped" } else { "tombstone" }, EventOutcome::Skipped)?;
-        }
-        let origin = Origin { topic: source.origin.clone(), ..record.origin };
-        let blank = Incoming { key: None, value: None, origin, ..record };
-        for (event, json) in events {
-            let record = Incoming { key: key(&event.question_id), value: Some(json), ..blank.clone() };
-            self.apply(event, record, shards)?;
-        }
-        Ok(())
+        Ok(false)
     }
 
-    fn handle(&mut self, record: Incoming, shards: &mut BTreeMap<u32, Shard>) -> Result<()> {
-        let event = match record.value.as_deref().map(|value| decode_warning(value, &mut log_once)) {
-            Some(Ok(Decoded::Event(event))) => event,
-            Some(Ok(Decoded::UnknownType)) => return self.count("unknown", EventOutcome::Skipped),
-            Some(Err(refusal)) => return self.refuse("invalid", record, &refusal),
-            None | Some(Ok(Decoded::Tombstone)) => return self.count("tombstone", EventOutcome::Skipped),
-        };
-        self.apply(event, record, shards)
+    fn take(&mut self, Arrival { record, content, .. }: Arrival, shards: &mut BTreeMap<u32, Shard>) -> Result<()> {
+        match content {
+            Content::Event(event) => self.apply(event, record, shards),
+            Content::Skipped(kind) => self.count(kind, EventOutcome::Skipped),
+            Content::Refused(refusal) => self.refuse("invalid", record, &refusal),
+            // Each goes on as a record of its own, which is what is forwarded.
+            Content::Mapped(events, topic) => {
+                let blank = Incoming { key: None, value: None, origin: Origin { topic, ..record.origin }, ..record };
+                events.into_iter().try_for_each(|(event, json)| {
+                    let record = Incoming { key: key(&event.question_id), value: Some(json), ..blank.clone() };
+                    self.apply(event, record, shards)
+                })
+            }
+        }
     }
 
     fn apply(&mut self, event: Event, record: Incoming, shards: &mut BTreeMap<u32, Shard>) -> Result<()> {

@@ -12,13 +12,18 @@ pub trait Log {
 
     fn changelog(&mut self) -> &mut dyn Changelog;
 
-    /// Waits this long for a record, then takes those that are ready. The first call after `join` starts from the
-    /// committed offsets. Partitions that are meant for a `restoring` shard are left unread.
-    fn poll(&mut self, wait: Duration, restoring: &BTreeSet<u32>) -> Result<Vec<Incoming>, Fault>;
+    /// Waits this long for a record, then takes some of those that are ready. The first call after `join` starts from
+    /// the committed offsets. Partitions that are meant for a `restoring` shard are left unread. After
+    /// [`Fault::Interrupted`], what earlier polls gave can still be committed.
+    fn poll(&mut self, wait: Duration, restoring: &BTreeSet<u32>) -> Result<Vec<Polled>, Fault>;
 
-    /// Publishes the outbox and the offsets of all that was polled but the last `unhandled` records, or neither. Says
-    /// whether there was anything to do. After a fault the outcome is unknown until the next `join`.
-    fn commit(&mut self, outbox: &Outbox, unhandled: usize) -> Result<bool, Fault>;
+    /// Starts to publish the outbox and the offsets of all that was polled, or neither. `unhandled` holds the first
+    /// record to leave out, for each partition that has one. Says whether there was anything to do, in which case
+    /// [`Self::finish_commit`] must come before the next commit or join.
+    fn start_commit(&mut self, outbox: Outbox, unhandled: &[Origin]) -> Result<bool, Fault>;
+
+    /// Waits for that commit. After a fault of either call, its outcome is unknown until the next `join`.
+    fn finish_commit(&mut self) -> Result<(), Fault>;
 
     /// An offset of the shard's changelog, below which this worker has restored or committed everything.
     fn changelog_end(&self, shard: u32) -> i64;
@@ -127,7 +132,13 @@ pub struct Incoming {
     pub refusal: Option<Arc<Refusal>>,
 }
 
-/// Where a record was first published.
+pub struct Polled {
+    /// Where it lies, which for a copy is not where it was first published.
+    pub read_at: Origin,
+    pub record: Incoming,
+}
+
+/// Where a record was published.
 #[derive(Clone, Debug)]
 pub struct Origin {
     pub topic: Arc<str>,

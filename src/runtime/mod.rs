@@ -4,6 +4,7 @@ mod backup;
 mod batch;
 pub mod clock;
 mod decoded;
+mod inbox;
 mod log;
 mod patience;
 mod replay;
@@ -19,8 +20,8 @@ mod worker;
 
 pub use backup::{BackupWriter, read_backup};
 pub use log::{
-    Assignment, Changelog, Extent, Fault, Fetched, Header, Headers, Incoming, Log, Origin, Outbox, Outgoing, Topic,
-    Visitor, header,
+    Assignment, Changelog, Extent, Fault, Fetched, Header, Headers, Incoming, Log, Origin, Outbox, Outgoing, Polled,
+    Topic, Visitor, header,
 };
 pub use replay::{Assess, Replay};
 pub use replica::{LessonRecord, ModelReplica, SnapshotKind};

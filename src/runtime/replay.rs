@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::threads::{EngineContext, Threads};
+use super::threads::{EngineContext, MAX_OUTPUT_BYTES, Threads};
 use super::{LessonRecord, ModelReplica};
 use crate::contract::{Decision, Event, Time, Work};
 use crate::engine::{Outcome, Output, Phase};
@@ -57,7 +57,7 @@ impl<'a> Replay<'a> {
         }
         self.run_engine(|threads, context| threads.teach(&id, context))?;
         self.unfinished += 1;
-        if self.unfinished >= self.settings.daemon.max_batch || self.threads.is_batch_full() {
+        if self.unfinished >= self.settings.daemon.max_batch || self.threads.changed_bytes() > MAX_OUTPUT_BYTES {
             self.finish_batch()?;
         }
         Ok(outcome)

@@ -160,7 +160,7 @@ impl Shard {
         self.save_soon(is_deletion);
     }
 
-    /// All of an active shard's changes are committed, and lie below `offset`.
+    /// All of an active shard's committed changes lie below `offset`.
     pub fn note_commit(&mut self, offset: i64, now: Time) {
         (self.progress.offset, self.progress.at) = (offset, now);
     }
@@ -169,9 +169,13 @@ impl Shard {
         self.save_after = self.save_after.min(if is_deletion { SAVE_DELETIONS_AFTER } else { SAVE_CHANGES_AFTER });
     }
 
+    pub fn is_save_due(&self, now: Time) -> bool {
+        now.since(self.saved_at) >= self.save_after
+    }
+
     /// Saves the one that has waited longest, if any is due. One at a time, so that no batch waits long.
     pub fn save_one<'a>(shards: impl Iterator<Item = &'a mut Self>, now: Time) -> Result<()> {
-        let due = shards.filter(|shard| now.since(shard.saved_at) >= shard.save_after);
+        let due = shards.filter(|shard| shard.is_save_due(now));
         due.min_by_key(|shard| shard.saved_at).map_or(Ok(()), |shard| shard.save(now))
     }
 

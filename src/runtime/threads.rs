@@ -14,7 +14,7 @@ use crate::settings::Settings;
 /// Bounds the size of a transaction when many threads fall due together.
 const MAX_TIMERS: u32 = 500;
 
-/// For the changes of one shard in a batch, and for the batch's other records.
+/// For all that a batch writes.
 pub const MAX_OUTPUT_BYTES: usize = 8 << 20;
 
 pub struct Threads {
@@ -75,8 +75,8 @@ impl Threads {
     }
 
     /// A small edit of a large post rewrites all of it, so bounding a batch's input does not bound its output.
-    pub fn is_batch_full(&self) -> bool {
-        self.writer.changed_bytes > MAX_OUTPUT_BYTES
+    pub fn changed_bytes(&self) -> usize {
+        self.writer.changed_bytes
     }
 
     /// Shares this much memory between decoded threads and the store.

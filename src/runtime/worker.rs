@@ -1,6 +1,6 @@
 //! One member of the consumer group. It owns the order of a commit, and the one way back from a failure.
 
-use std::collections::VecDeque;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -9,10 +9,11 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::batch::Batch;
+use super::inbox::Inbox;
 use super::patience::Patience;
 use super::shard::Shard;
 use super::shards::Shards;
-use super::{Assignment, Fault, Incoming, Log, Outbox, Shared};
+use super::{Assignment, Fault, Log, Outbox, Shared};
 use crate::contract::Time;
 use crate::engine::Phase;
 use crate::runtime::store::{self, StateFolder};
@@ -21,6 +22,13 @@ use crate::telemetry::{Contribution, METRICS, Occurrences, Pulse};
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 
 const IDLE_POLL: Duration = Duration::from_millis(100);
+
+/// Under a backlog, a batch that runs dry waits this long for the next fetch, and this many times in all.
+const FETCH_WAIT: Duration = Duration::from_millis(2);
+const FETCH_WAITS: u32 = 10;
+
+/// A batch of so many records writes to most shards anyway, and so leaves nothing waiting.
+const LARGE_BATCH: usize = 100;
 
 /// After a takeover no route stops waiting for this long, since its opinion may be among the records still to be read.
 const TAKEOVER_GRACE: Duration = Duration::from_secs(2);
@@ -36,8 +44,11 @@ pub struct Worker<L> {
     shards: Shards,
     /// Present from a join to the next fault.
     assignment: Option<Assignment>,
-    /// Polled, but left for the next batch.
-    unhandled: VecDeque<Incoming>,
+    inbox: Inbox,
+    /// Whether the last batch was full. The next is then handled while that one commits.
+    is_behind: bool,
+    /// What happened in the batch whose commit is under way, and when that began.
+    committing: Option<(Occurrences, Instant)>,
     /// No timer is due at this watermark.
     swept: Option<Time>,
     /// No held route is released before this time.
@@ -52,12 +63,14 @@ impl<L: Log> Worker<L> {
     pub fn new(log: L, shared: Arc<Shared>, folder: Arc<StateFolder>, pulse: Pulse, cache_bytes: usize) -> Self {
         Self {
             log,
+            inbox: Inbox::new(shared.settings.daemon.linger),
             shared,
             shards: Shards::new(folder.clone(), cache_bytes),
             folder,
             pulse,
             assignment: None,
-            unhandled: VecDeque::new(),
+            is_behind: false,
+            committing: None,
             swept: None,
             grace_until: Time::default(),
             patience: Patience::default(),
@@ -73,17 +86,27 @@ impl<L: Log> Worker<L> {
                 std::thread::sleep(RETRY_AFTER);
             }
         }
-        self.step_down()
+        match self.finish_commit() {
+            Ok(()) => self.step_down(),
+            Err(fault) => self.recover(fault).map(drop),
+        }
     }
 
     /// Does a slice of any restore, and handles one batch. False means that it failed in a way that a later step may cure.
     pub fn step(&mut self) -> Result<bool> {
         self.pulse.beat();
-        let error = match self.try_step() {
-            Ok(()) => return Ok(true),
-            Err(Fault::Interrupted) => return self.step_down().map(|()| true),
-            Err(Fault::Transient(error)) => error,
-            Err(Fault::Fatal(error)) => {
+        let Err(fault) = self.try_step() else { return Ok(true) };
+        // An interruption keeps the state, which it may only if that has all been committed.
+        match (fault, self.finish_commit()) {
+            (Fault::Interrupted | Fault::Transient(_), Err(fault)) | (fault, _) => self.recover(fault),
+        }
+    }
+
+    fn recover(&mut self, fault: Fault) -> Result<bool> {
+        let error = match fault {
+            Fault::Interrupted => return self.step_down().map(|()| true),
+            Fault::Transient(error) => error,
+            Fault::Fatal(error) => {
                 let rebuilt_lately = self.rebuilt_at.is_some_and(|at| at.elapsed() < MIN_TIME_BETWEEN_REBUILDS);
                 if !store::is_damage(&error) || rebuilt_lately {
                     return Err(self.folder.explain(error));
@@ -101,7 +124,8 @@ impl<L: Log> Worker<L> {
 
     /// Ends the assignment. The shards stay open, since most come back.
     fn step_down(&mut self) -> Result<()> {
-        self.unhandled.clear();
+        self.inbox.clear();
+        self.is_behind = false;
         if let Some(assignment) = self.assignment.take() {
             if assignment.shards.contains_key(&0) {
                 self.shared.is_keeper.store(false, Ordering::Relaxed);
@@ -114,7 +138,9 @@ impl<L: Log> Worker<L> {
     }
 
     fn try_step(&mut self) -> Result<(), Fault> {
-        let Some(assignment) = &self.assignment else { return self.join() };
+        if self.assignment.is_none() {
+            return self.join();
+        }
         let now = self.log.now();
         if self.shards.restore(self.log.changelog(), now)? {
             self.grace_until = self.log.now() + TAKEOVER_GRACE.min(self.shared.settings.routing_wait());
@@ -126,29 +152,67 @@ impl<L: Log> Worker<L> {
             // It stays ready through later restores, since HTTP needs only the model.
             self.pulse.set_ready(true);
         }
-        let Some(replica) = self.shared.replica.get() else {
-            std::thread::sleep(Duration::from_millis(5));
+        if let Some((outbox, occurrences)) = self.next_batch(&restoring)? {
+            // Its state builds on the last batch's, so it must not be published unless that has been.
+            self.finish_commit()?;
+            let (started, unhandled) = (Instant::now(), self.inbox.firsts());
+            if self.log.start_commit(outbox, &unhandled).inspect_err(|_| METRICS.count_transaction("aborted"))? {
+                self.committing = Some((occurrences, started));
+            }
+        }
+        let (now, shards) = (self.log.now(), &self.shards.active);
+        self.open_threads.set(shards.values().map(|shard| shard.threads.open_threads).sum());
+        if self.is_behind && !shards.values().any(|shard| shard.is_save_due(now)) {
             return Ok(());
+        }
+        self.finish_commit()?;
+        Ok(Shard::save_one(self.shards.active.values_mut(), self.log.now())?)
+    }
+
+    /// Handles the records and timers that are due. It gives nothing while all that has arrived can wait.
+    fn next_batch(&mut self, restoring: &BTreeSet<u32>) -> Result<Option<(Outbox, Occurrences)>, Fault> {
+        let Some((replica, assignment)) = self.shared.replica.get().zip(self.assignment.as_ref()) else {
+            std::thread::sleep(Duration::from_millis(5));
+            return Ok(None);
         };
-        let (next_release, shards) = (self.next_release(), &mut self.shards.active);
-        if self.unhandled.is_empty() {
+        let (next_release, shards, inbox) = (self.next_release(), &mut self.shards.active, &mut self.inbox);
+        let (settings, sources) = (&self.shared.settings, &self.shared.sources);
+        if !inbox.has_due() {
             let longest = if restoring.is_empty() { IDLE_POLL } else { Duration::ZERO };
-            let wait = next_release.map_or(longest, |at| at.since(self.log.now()).min(longest));
-            self.unhandled = self.log.poll(wait, &restoring)?.into();
+            let wake_at = next_release.into_iter().chain(inbox.next_release()).min();
+            let wait = wake_at.map_or(longest, |at| at.since(self.log.now()).min(longest));
+            inbox.add(self.log.poll(wait, restoring)?, sources, self.log.now())?;
         }
         let mut batch = Batch {
-            settings: &self.shared.settings,
-            sources: &self.shared.sources,
+            settings,
             replica,
             assignment,
             now: self.log.now(),
             patience: &mut self.patience,
+            records: 0,
             outbox: Outbox::new(),
             outbox_bytes: 0,
             occurrences: Occurrences::default(),
         };
-        while let Some(record) = self.unhandled.pop_front_if(|_| !batch.is_full(shards)) {
-            batch.take(record, shards)?;
+        let was_behind = std::mem::replace(&mut self.is_behind, true);
+        let (mut wait, mut waits_left) = (Duration::ZERO, if was_behind { FETCH_WAITS } else { 0 });
+        while batch.take_due(inbox, shards)? {
+            let polled = match self.log.poll(std::mem::take(&mut wait), restoring) {
+                // What has been handled is committed first, and the next poll is interrupted again.
+                Err(Fault::Interrupted) => Vec::new(),
+                polled => polled?,
+            };
+            batch.now = self.log.now();
+            if !polled.is_empty() {
+                inbox.add(polled, sources, batch.now)?;
+            } else if waits_left > 0 {
+                (wait, waits_left) = (FETCH_WAIT, waits_left - 1);
+            } else if (was_behind || batch.records >= LARGE_BATCH) && !inbox.is_empty() {
+                inbox.release(batch.now);
+            } else {
+                self.is_behind = false;
+                break;
+            }
         }
         batch.finish(shards)?;
         if next_release.is_some_and(|at| at <= batch.now) {
@@ -161,17 +225,23 @@ impl<L: Log> Worker<L> {
             self.swept = (!batch.fire_timers(&by_quiet_time, watermark, shards)?).then_some(watermark);
             batch.finish(shards)?;
         }
+        let can_wait = batch.records == 0 && batch.outbox.is_empty() && !inbox.is_empty();
+        Ok((!can_wait).then_some((batch.outbox, batch.occurrences)))
+    }
 
-        let started = Instant::now();
-        if self.log.commit(&batch.outbox, self.unhandled.len()).inspect_err(|_| METRICS.count_transaction("aborted"))? {
+    /// Waits for the commit that is under way, if there is one.
+    fn finish_commit(&mut self) -> Result<(), Fault> {
+        if let Some((occurrences, started)) = self.committing.take() {
+            self.log.finish_commit().inspect_err(|_| METRICS.count_transaction("aborted"))?;
             METRICS.count_transaction("committed");
             METRICS.commit_seconds.observe(started.elapsed().as_secs_f64());
+            occurrences.record(self.log.now());
         }
-        let now = self.log.now();
-        batch.occurrences.record(now);
-        self.open_threads.set(shards.values().map(|shard| shard.threads.open_threads).sum());
-        shards.iter_mut().for_each(|(&number, shard)| shard.note_commit(self.log.changelog_end(number), now));
-        Ok(Shard::save_one(shards.values_mut(), now)?)
+        // Between assignments, another member may be writing to them.
+        for (&number, shard) in self.shards.active.iter_mut().filter(|_| self.assignment.is_some()) {
+            shard.note_commit(self.log.changelog_end(number), self.log.now());
+        }
+        Ok(())
     }
 
     /// When the next held route stops waiting.

@@ -177,6 +177,8 @@ pub struct DaemonSettings {
     pub cache: ByteSize,
     pub max_batch: usize,
     #[serde(with = "humantime_serde")]
+    pub linger: Duration,
+    #[serde(with = "humantime_serde")]
     pub stall_timeout: Duration,
     #[serde(with = "humantime_serde")]
     pub shutdown_grace: Duration,

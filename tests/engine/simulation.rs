@@ -34,7 +34,11 @@ fn crashes_aborts_repeats_and_reordering_change_no_ending() {
         events.extend(events.clone().into_iter().filter(|_| rng.u8(..5) == 0));
         rng.shuffle(&mut events);
 
-        let mut world = World::new(&format!("daemon.cache = '40KiB'\ndaemon.standby = {}", seed % 2 == 0), 3, seed);
+        // Small batches fill, so that the next is handled during their commit. A long linger leaves many events waiting.
+        let (standby, max_batch, linger) = (seed % 2 == 0, [3, 10_000, 8][seed as usize % 3], 5 * (seed % 5));
+        let settings =
+            format!("daemon.standby = {standby}\ndaemon.max_batch = {max_batch}\ndaemon.linger = '{linger}s'");
+        let mut world = World::new(&format!("daemon.cache = '40KiB'\n{settings}"), 3, seed);
         world.broker.borrow_mut().failure_rate = 0.05;
         for some in events.chunks(5) {
             some.iter().for_each(|event| world.publish(event, rng.bool().then(|| rng.u32(..SHARDS))));
@@ -96,6 +100,37 @@ fn a_restart_reads_only_what_its_local_copy_lacks() {
 fn one_id_each() -> [String; SHARDS as usize] {
     let of_shard = |shard| (0_u64..).map(Id::from).find(|id| id.partition(SHARDS) == shard as u32).unwrap().to_string();
     std::array::from_fn(of_shard)
+}
+
+#[test]
+fn likes_share_a_transaction_and_hold_up_no_question_or_erasure() {
+    let (mut world, [liked, asked, _]) = (World::new("daemon.linger = '1s'", 1, 0), one_id_each());
+    world.send(question(&liked, OPINION));
+    let transactions_after = |world: &mut World, event: Option<Value>| {
+        let before = world.broker.borrow().transactions;
+        event.iter().for_each(|event| world.publish(event, None));
+        world.step(0);
+        world.broker.borrow().transactions - before
+    };
+    let like = |likes: u32| Some(event("answer", &liked, json!({"answer_id": 1, "likes": likes})));
+    let changes = |world: &World| world.broker.borrow().changelogs[0].len();
+
+    let before = changes(&world);
+    assert!((1..10).all(|likes| transactions_after(&mut world, like(likes)) == 0));
+    assert_eq!(transactions_after(&mut world, Some(question(&asked, FACT))), 1);
+    assert_eq!(world.new_decisions().len(), 1);
+    assert_eq!(changes(&world), before, "the likes are for another shard");
+
+    // They were left out of that commit's offsets, and so survive a crash.
+    world.workers[0] = None;
+    world.drain();
+    assert_eq!(world.new_decisions()[0]["stage"], "answers");
+
+    assert_eq!(transactions_after(&mut world, like(10)), 0);
+    world.turn_clock(Duration::from_secs(1));
+    assert_eq!(transactions_after(&mut world, None), 1);
+    assert_eq!(transactions_after(&mut world, Some(event("deleted", &liked, json!({})))), 1);
+    assert_eq!(world.new_decisions().pop().unwrap()["stage"], "deleted");
 }
 
 #[test]

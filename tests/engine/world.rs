@@ -11,8 +11,8 @@ use askroute::contract::{Id, Time};
 use askroute::model::Model;
 use askroute::runtime::store::StateFolder;
 use askroute::runtime::{
-    Assignment, Changelog, Extent, Fault, Fetched, Incoming, Log, ModelReplica, Origin, Outbox, Outgoing, Shared,
-    Standby, Topic, Visitor, Worker,
+    Assignment, Changelog, Extent, Fault, Fetched, Incoming, Log, ModelReplica, Origin, Outbox, Outgoing, Polled,
+    Shared, Standby, Topic, Visitor, Worker,
 };
 use askroute::settings::Settings;
 use fastrand::Rng;
@@ -38,6 +38,7 @@ pub struct Broker {
     pub outputs: BTreeMap<Topic, Vec<Outgoing>>,
     /// The changelog records that workers have read.
     pub restored: usize,
+    pub transactions: usize,
     /// A shard whose changelog is served by a replica that has none of it.
     pub lagging: Option<u32>,
 }
@@ -86,8 +87,8 @@ pub struct Client {
     index: usize,
     generation: u64,
     positions: BTreeMap<u32, usize>,
-    /// The partition of each record of the last poll.
-    polled: Vec<u32>,
+    /// The offsets and records of a commit that has started, and has yet to reach the broker.
+    unsent: Option<(BTreeMap<u32, usize>, Outbox)>,
     ends: BTreeMap<u32, i64>,
     changelog: Reader,
 }
@@ -130,8 +131,35 @@ impl Changelog for Reader {
     }
 }
 
+impl Client {
+    fn send(&mut self) -> Result<(), Fault> {
+        let Some((offsets, outbox)) = self.unsent.take() else { return Ok(()) };
+        let mut broker = self.broker.borrow_mut();
+        broker.may_fail()?;
+        if broker.generation != self.generation {
+            return Err(Fault::Transient(anyhow!("fenced")));
+        }
+        broker.transactions += usize::from(!outbox.is_empty());
+        offsets.into_iter().for_each(|(partition, offset)| broker.inputs[partition as usize].1 = offset);
+        for ((topic, shard), records) in outbox {
+            for record in records {
+                match topic {
+                    Topic::Forward => broker.append(shard, record.value),
+                    Topic::Changelog => broker.changelogs[shard as usize].push(Some(record)),
+                    _ => broker.outputs.entry(topic).or_default().push(record),
+                }
+            }
+            if topic == Topic::Changelog {
+                self.ends.insert(shard, broker.changelogs[shard as usize].len() as i64);
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Log for Client {
     fn join(&mut self) -> Result<Assignment, Fault> {
+        assert!(self.unsent.is_none());
         let mut broker = self.broker.borrow_mut();
         broker.may_fail()?;
         let shards = || (0..SHARDS).filter(|&shard| broker.owners[shard as usize] == self.index);
@@ -146,7 +174,7 @@ impl Log for Client {
         &mut self.changelog
     }
 
-    fn poll(&mut self, _: Duration, restoring: &BTreeSet<u32>) -> Result<Vec<Incoming>, Fault> {
+    fn poll(&mut self, _: Duration, restoring: &BTreeSet<u32>) -> Result<Vec<Polled>, Fault> {
         let mut broker = self.broker.borrow_mut();
         let is_faulty = broker.failure_rate > 0.0;
         // A frozen worker may go on for a while before it hears that its partitions have moved.
@@ -155,38 +183,28 @@ impl Log for Client {
         }
         let mut records = Vec::new();
         for (&partition, position) in self.positions.iter_mut().filter(|(shard, _)| !restoring.contains(shard)) {
-            let most = if is_faulty { broker.rng.usize(..30) } else { 1000 };
+            let most = if is_faulty { broker.rng.usize(..30).saturating_sub(10) } else { 1000 };
             let before = records.len();
             records.extend(broker.inputs[partition as usize].0[*position..].iter().take(most).cloned());
             *position += records.len() - before;
         }
-        self.polled = records.iter().map(|record| record.origin.partition as u32).collect();
-        Ok(records)
+        Ok(records.into_iter().map(|record| Polled { read_at: record.origin.clone(), record }).collect())
     }
 
-    fn commit(&mut self, outbox: &Outbox, unhandled: usize) -> Result<bool, Fault> {
-        let mut broker = self.broker.borrow_mut();
-        broker.may_fail()?;
-        if broker.generation != self.generation {
-            return Err(Fault::Transient(anyhow!("fenced")));
-        }
-        for (&partition, &position) in &self.positions {
-            broker.inputs[partition as usize].1 = position;
-        }
-        self.polled.iter().rev().take(unhandled).for_each(|&partition| broker.inputs[partition as usize].1 -= 1);
-        for (&(topic, shard), records) in outbox {
-            for record in records.iter().cloned() {
-                match topic {
-                    Topic::Forward => broker.append(shard, record.value),
-                    Topic::Changelog => broker.changelogs[shard as usize].push(Some(record)),
-                    _ => broker.outputs.entry(topic).or_default().push(record),
-                }
-            }
-        }
+    fn start_commit(&mut self, outbox: Outbox, unhandled: &[Origin]) -> Result<bool, Fault> {
+        assert!(self.unsent.is_none());
+        let mut offsets = self.positions.clone();
+        offsets.extend(unhandled.iter().map(|first| (first.partition as u32, first.offset as usize)));
+        self.unsent = Some((offsets, outbox));
+        // A slow commit is overtaken by whatever happens before the worker waits for it, a crash included.
+        let is_slow = self.broker.borrow().failure_rate > 0.0 && self.broker.borrow_mut().rng.bool();
+        if is_slow { Ok(true) } else { self.send().map(|()| true) }
+    }
+
+    fn finish_commit(&mut self) -> Result<(), Fault> {
+        self.send()?;
         // It went through, but the worker is not told so.
-        broker.may_fail()?;
-        self.ends.iter_mut().for_each(|(&shard, end)| *end = broker.changelogs[shard as usize].len() as i64);
-        Ok(true)
+        self.broker.borrow_mut().may_fail()
     }
 
     fn changelog_end(&self, shard: u32) -> i64 {
@@ -215,8 +233,10 @@ impl World {
     /// The model never changes, since nothing applies the lessons.
     pub fn new(settings: &str, workers: usize, seed: u64) -> Self {
         static MODEL: LazyLock<Model> = LazyLock::new(|| Model::load(None).unwrap());
-        let shared =
-            Arc::new(Shared::new(Settings::from_toml(&format!("encoder.review = false\n{settings}")).unwrap()));
+        // The clock stands still unless a test turns it, so by default no event waits for it.
+        let linger = if settings.contains("daemon.linger") { "" } else { "daemon.linger = '0s'" };
+        let settings = Settings::from_toml(&format!("encoder.review = false\n{linger}\n{settings}")).unwrap();
+        let shared = Arc::new(Shared::new(settings));
         shared.replica.get_or_init(|| ModelReplica::new(MODEL.clone(), &shared.settings).unwrap().into());
         let mut broker = Broker {
             now: "2027-01-01".parse().unwrap(),
@@ -229,6 +249,7 @@ impl World {
             changelogs: vec![Vec::new(); SHARDS as usize],
             outputs: BTreeMap::new(),
             restored: 0,
+            transactions: 0,
             lagging: None,
         };
         broker.rebalance(workers);
@@ -251,7 +272,7 @@ impl World {
                 index,
                 generation: 0,
                 positions: BTreeMap::new(),
-                polled: Vec::new(),
+                unsent: None,
                 ends: BTreeMap::new(),
                 changelog: reader(false),
             };
@@ -270,6 +291,9 @@ impl World {
         while idle_rounds < 5 {
             (0..self.workers.len()).for_each(|index| self.step(index));
             let is_idle = self.broker.borrow().inputs.iter().all(|(records, committed)| records.len() == *committed);
+            if !is_idle {
+                self.turn_clock(self.shared.settings.daemon.linger);
+            }
             idle_rounds = if is_idle { idle_rounds + 1 } else { 0 };
         }
     }
