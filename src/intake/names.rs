@@ -34,6 +34,7 @@ pub fn same(written: &str, name: &str) -> bool {
     // Every field is compared with every name, and most differ at once.
     match (written.as_bytes(), name.as_bytes()) {
         ([first @ b'a'..=b'z', ..], [other @ b'a'..=b'z', ..]) if first != other => false,
+        ([.., last @ b'a'..=b'z'], [.., other @ b'a'..=b'z']) if last != other => false,
         _ => written == name || letters(written).eq(letters(name)),
     }
 }

@@ -22,6 +22,8 @@ pub enum Value<'a> {
     Object(Members<'a>),
 }
 
+const USUAL_MEMBERS: usize = 10;
+
 pub type Members<'a> = Vec<(Cow<'a, str>, Value<'a>)>;
 
 fn as_map<S: Serializer>(members: &Members, serializer: S) -> Result<S::Ok, S::Error> {
@@ -219,7 +221,8 @@ impl<'de> Visitor<'de> for Seed {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Value<'de>, A::Error> {
-        let mut members = Members::new();
+        // Growing the list of a usual event twice would cost as much as filling it.
+        let mut members = Members::with_capacity(if self.skipped.is_some() { USUAL_MEMBERS } else { 0 });
         while let Some(Value::Text(name)) = object.next_key_seed(Self::default())? {
             let value = match self.skipped == Some(&name) {
                 true => object.next_value::<IgnoredAny>().map(|_| Value::Null)?,

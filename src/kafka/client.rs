@@ -68,6 +68,8 @@ pub struct Cluster {
     config: ClientConfig,
     /// The properties that the settings give, which no tuning overrides.
     chosen: BTreeSet<String>,
+    /// The settings' `fetch.max.bytes`, which is for input alone: other consumers would refuse a small one.
+    pub(super) input_fetch_bytes: Option<String>,
 }
 
 impl Cluster {
@@ -89,6 +91,7 @@ impl Cluster {
                 properties.insert(key.into(), value);
             }
         }
+        let input_fetch_bytes = properties.remove("fetch.max.bytes");
         let chosen = properties.keys().cloned().collect();
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", kafka.brokers.join(",")).set("group.id", &group);
@@ -104,7 +107,7 @@ impl Cluster {
         if let Err(KafkaError::ClientConfig(_, problem, key, _)) = config.create_native_config() {
             bail!("kafka.properties: `{key}`: {problem}");
         }
-        Ok(Self { topics: Topics::new(&settings.topics)?, settings: kafka, group, config, chosen })
+        Ok(Self { topics: Topics::new(&settings.topics)?, settings: kafka, group, config, chosen, input_fetch_bytes })
     }
 
     /// Fails with the cause unless a broker answers.

@@ -101,12 +101,12 @@ impl<'a> DeadLetters<'a> {
         let group = Arc::new(letters.group.group_metadata().context("the replay has no consumer group")?);
         let mut commit = |batch: Vec<(String, Outgoing)>, spans: &mut [Span]| {
             let offsets = list(spans.iter().map(|span| (&span.place, Offset::Offset(span.next))))?;
-            let copies = batch.into_iter().map(|(topic, record)| (topic, Partition::ByKey, vec![record]));
+            let copies = batch.into_iter().map(|(topic, record)| (topic, Partition::ByKey, record.into()));
             let markers = spans.iter_mut().filter(|span| span.marked < span.next).map(|span| {
                 span.marked = span.next;
                 let headers = vec![(header::REPLAYED_TO, span.next.to_string().into())];
                 let marker = Outgoing { key: None, value: None, headers };
-                (span.place.0.clone(), Partition::Exactly(span.place.1 as u32), vec![marker])
+                (span.place.0.clone(), Partition::Exactly(span.place.1 as u32), marker.into())
             });
             transactions.start_commit(offsets, group.clone(), copies.chain(markers).collect());
             anyhow::Ok(transactions.finish_commit()?)

@@ -30,6 +30,9 @@ const MAX_POLL_BYTES: usize = 128 << 10;
 /// broker still sends a larger batch, on its own.
 const FETCH_BYTES: &str = "65536";
 
+/// Some 50 ms of work. The library counts only values, and takes a few hundred bytes more for each record.
+const TUNING: &[(&str, &str)] = &[("queued.max.messages.kbytes", "3072"), ("queued.min.messages", "10000")];
+
 pub(super) struct Member {
     pub consumer: BaseConsumer<Rebalances>,
     topics: Vec<Arc<str>>,
@@ -83,9 +86,10 @@ impl ConsumerContext for Rebalances {
 
 impl Member {
     pub fn new(cluster: &Cluster, worker: usize) -> Result<Self, Fault> {
-        let (mut config, topics) = (cluster.tuned(&[("fetch.max.bytes", FETCH_BYTES)]), cluster.topics.subscribed());
-        // To a consumer this is only the least that the library accepts for a fetch.
-        config.set("message.max.bytes", FETCH_BYTES);
+        let (mut config, topics) = (cluster.tuned(TUNING), cluster.topics.subscribed());
+        let fetch_bytes = cluster.input_fetch_bytes.as_deref().unwrap_or(FETCH_BYTES);
+        // To a consumer the second is only the least that the library accepts for a fetch.
+        config.set("fetch.max.bytes", fetch_bytes).set("message.max.bytes", fetch_bytes);
         if !cluster.settings.instance.is_empty() {
             // A static member that returns gets its old assignment, even if it now asks for other topics.
             let subscription = crc32fast::hash(topics.join(",").as_bytes());

@@ -13,8 +13,8 @@ use rdkafka::{ClientConfig, ClientContext, Message};
 use super::client::{Logger, OrFault, millis};
 use super::iam::{MakeClient, renews_tokens};
 use super::{Cluster, records};
-use crate::contract::Event;
-use crate::runtime::{Fault, Headers, Incoming, Outgoing, clock};
+use crate::contract::{Event, Time};
+use crate::runtime::{Fault, Headers, Incoming, Outgoing, Records, clock};
 
 pub struct Publisher {
     pub(super) producer: BaseProducer<Receipts>,
@@ -115,14 +115,28 @@ impl Publisher {
 
     /// Waits for room in the queue if the brokers are slow.
     pub(super) fn send(&self, topic: &str, partition: Partition, record: &Outgoing) -> Result<(), Fault> {
+        self.queue(topic, partition, [record.key.as_deref(), record.value.as_deref()], &record.headers, clock::now())
+    }
+
+    pub(super) fn send_all(&self, topic: &str, partition: Partition, records: Records) -> Result<(), Fault> {
+        let now = clock::now();
+        records.try_for_each(|key, value, headers| self.queue(topic, partition, [key, value], &headers, now))
+    }
+
+    fn queue(
+        &self,
+        topic: &str,
+        partition: Partition,
+        [key, payload]: [Option<&[u8]>; 2],
+        headers: &Headers,
+        now: Time,
+    ) -> Result<(), Fault> {
         let (partition, delivery_opaque) = match partition {
             Partition::ByKey => (None, usize::MAX),
             Partition::Exactly(partition) => (Some(partition as i32), usize::MAX),
             Partition::Tracked(partition) => (Some(partition as i32), partition as usize),
         };
-        let (key, payload, headers) =
-            (record.key.as_deref(), record.value.as_deref(), records::headers(&record.headers));
-        let timestamp = Some(clock::now().millis());
+        let (headers, timestamp) = (records::headers(headers), Some(now.millis()));
         let mut record = BaseRecord { topic, partition, key, payload, headers, timestamp, delivery_opaque };
         loop {
             match self.producer.send(record) {

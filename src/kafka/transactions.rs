@@ -16,13 +16,13 @@ use rdkafka::producer::Producer;
 use super::client::{OrFault, millis};
 use super::publisher::Partition;
 use super::{Cluster, Publisher};
-use crate::runtime::{Fault, Outgoing};
+use crate::runtime::{Fault, Records};
 
 /// A call that takes this long is suspected of waiting for a dead broker.
 const SLOW_CALL: Duration = Duration::from_secs(1);
 
 /// The records for one topic, and where they go in it.
-pub(super) type Writes = (String, Partition, Vec<Outgoing>);
+pub(super) type Writes = (String, Partition, Records);
 
 type Answer = mpsc::Receiver<Result<(), Fault>>;
 
@@ -83,7 +83,7 @@ impl Transactions {
             // costs retry.backoff.ms here, against a fixed 20 ms when records come first.
             producer.send_offsets_to_transaction(&offsets, &group, timeout).or_fault("cannot commit offsets")?;
             for (topic, partition, records) in writes {
-                records.into_iter().try_for_each(|record| publisher.send(&topic, partition, &record))?;
+                publisher.send_all(&topic, partition, records)?;
             }
             publisher.flush()?;
             producer.commit_transaction(timeout).or_fault("cannot commit")

@@ -18,6 +18,8 @@ use crate::telemetry::{EventOutcome, Occurrence, Occurrences};
 /// Room for a dead letter's key, headers and framing.
 const DEAD_LETTER_OVERHEAD_BYTES: usize = 32 * 1024;
 const MAX_DEAD_LETTER_KEY_BYTES: usize = 1024;
+/// Nearly every route record fits.
+const USUAL_RECORD_BYTES: usize = 4096;
 
 pub struct Batch<'a> {
     pub settings: &'a Settings,
@@ -106,14 +108,14 @@ impl Batch<'_> {
 
     pub fn finish(&mut self, shards: &mut BTreeMap<u32, Shard>) -> Result<()> {
         for (&number, shard) in shards {
-            let changes = self.run_engine(number, None, |context| shard.threads.finish(context))?;
-            let mut changes: Vec<_> = changes.into_iter().map(|(key, value)| (key.to_bytes(), value)).collect();
-            if changes.is_empty() && shard.needs_heartbeat(self.now, self.settings.topics.segment()) {
-                changes.push((HEARTBEAT.into(), None));
+            let mut changes = self.run_engine(number, None, |context| shard.threads.finish(context))?;
+            if changes.records.is_empty() && shard.needs_heartbeat(self.now, self.settings.topics.segment()) {
+                changes.add(HEARTBEAT, None);
             }
-            for (key, value) in changes {
-                shard.note_change(value.is_none(), self.now);
-                self.send(Topic::Changelog, number, Outgoing { key: Some(key), value, headers: Headers::new() });
+            if !changes.records.is_empty() {
+                shard.note_change(changes.has_deletion, self.now);
+                self.outbox_bytes += changes.records.size_bytes();
+                self.outbox.entry((Topic::Changelog, number)).or_default().append(changes.records);
             }
         }
         Ok(())
@@ -205,9 +207,9 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn send(&mut self, topic: Topic, number: u32, record: Outgoing) {
-        self.outbox_bytes += record.value.as_ref().map_or(0, Vec::len);
-        self.outbox.entry((topic, number)).or_default().push(record);
+    fn send(&mut self, topic: Topic, number: u32, Outgoing { key, value, headers }: Outgoing) {
+        self.outbox_bytes += value.as_ref().map_or(0, Vec::len);
+        self.outbox.entry((topic, number)).or_default().push(key.as_deref(), value.as_deref(), headers);
     }
 }
 
@@ -216,7 +218,7 @@ fn key(id: &Id) -> Option<Vec<u8>> {
 }
 
 fn json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(512);
+    let mut bytes = Vec::with_capacity(USUAL_RECORD_BYTES);
     serde_json::to_writer(&mut bytes, value)?;
     Ok(bytes)
 }

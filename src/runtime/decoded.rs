@@ -9,30 +9,36 @@ use crate::contract::{Id, Time};
 use crate::engine::{Phase, Thread};
 
 /// For the threads that were used last. Each takes a tenth of the room in the store.
-const MAX_RECENT_BYTES: usize = 4 << 20;
+const MAX_RECENT_BYTES: usize = 1 << 20;
 
 /// A thread of this size has a few hundred answers.
 const LARGE_BYTES: usize = 64 << 10;
 
+/// Each map has the least recently used first.
 #[derive(Default)]
 pub struct DecodedThreads {
-    /// Least recently used first. The last `in_use` of them may have unsaved changes.
-    recent: LinkedHashMap<Id, Cached>,
-    in_use: usize,
+    /// These may have unsaved changes.
+    in_use: LinkedHashMap<Id, Box<Cached>>,
+    recent: LinkedHashMap<Id, Box<Cached>>,
     recent_bytes: usize,
     max_recent_bytes: usize,
-    /// The large threads that have left `recent`, in that order.
-    large: LinkedHashMap<Id, Cached>,
+    /// The large threads that have left `recent`.
+    large: LinkedHashMap<Id, Box<Cached>>,
     large_bytes: usize,
     max_large_bytes: usize,
 }
 
 pub struct Cached {
     pub thread: Thread,
-    /// As it was after the last batch that used it.
+    /// As it was when the thread was last saved.
     pub timer: Option<(Phase, Time)>,
-    /// Nothing while a batch is using it.
-    size_bytes: Option<usize>,
+    size_bytes: usize,
+}
+
+impl Cached {
+    pub fn is_large(&self) -> bool {
+        self.thread.size_bytes() >= LARGE_BYTES
+    }
 }
 
 impl DecodedThreads {
@@ -46,46 +52,52 @@ impl DecodedThreads {
         self.max_recent_bytes + self.large_bytes
     }
 
-    /// A thread, which stays at least until the next `release`.
+    /// A thread, which is in use until it is released.
     pub fn acquire(&mut self, id: &Id, decode: impl FnOnce() -> Result<Thread>) -> Result<&mut Thread> {
-        let cached = match self.recent.raw_entry_mut().from_key(id) {
+        let cached = match self.in_use.raw_entry_mut().from_key(id) {
             RawEntryMut::Occupied(mut entry) => {
                 entry.to_back();
-                let cached = entry.into_mut();
-                if let Some(size_bytes) = cached.size_bytes.take() {
-                    self.recent_bytes -= size_bytes;
-                    self.in_use += 1;
-                }
-                cached
+                entry.into_mut()
             }
             RawEntryMut::Vacant(entry) => {
-                let thread = match self.large.remove(id) {
-                    Some(cached) => {
-                        self.large_bytes -= cached.size_bytes.unwrap_or(0);
-                        cached.thread
-                    }
-                    None => decode()?,
+                let kept = self.recent.remove(id).inspect(|cached| self.recent_bytes -= cached.size_bytes);
+                let cached = match kept
+                    .or_else(|| self.large.remove(id).inspect(|it| self.large_bytes -= it.size_bytes))
+                {
+                    Some(cached) => cached,
+                    None => decode().map(|thread| Box::new(Cached { timer: thread.timer(), thread, size_bytes: 0 }))?,
                 };
-                self.in_use += 1;
-                entry.insert(id.clone(), Cached { timer: thread.timer(), thread, size_bytes: None }).1
+                entry.insert(id.clone(), cached).1
             }
         };
         Ok(&mut cached.thread)
     }
 
-    /// Shows `save` each thread that was acquired since the last call, and then drops those that do not fit.
-    pub fn release(&mut self, mut save: impl FnMut(&mut Cached) -> Result<()>) -> Result<()> {
-        for cached in self.recent.values_mut().rev().take(std::mem::take(&mut self.in_use)) {
-            save(cached)?;
-            self.recent_bytes += *cached.size_bytes.insert(cached.thread.size_bytes());
-        }
+    pub fn is_in_use(&self, id: &Id) -> bool {
+        self.in_use.contains_key(id)
+    }
+
+    /// Hands over a thread in use, to be saved.
+    pub fn release(&mut self, id: &Id) -> Option<Box<Cached>> {
+        self.in_use.remove(id)
+    }
+
+    /// The same for the least recently used, if more than `most` are in use.
+    pub fn release_beyond(&mut self, most: usize) -> Option<Box<Cached>> {
+        (self.in_use.len() > most).then(|| self.in_use.pop_front())?.map(|(_, cached)| cached)
+    }
+
+    /// Takes back a thread that has been saved, and drops those that then do not fit.
+    pub fn keep(&mut self, mut cached: Box<Cached>) {
+        cached.size_bytes = cached.thread.size_bytes();
+        self.recent_bytes += cached.size_bytes;
+        self.recent.insert(cached.thread.id.clone(), cached);
         while self.recent_bytes > self.max_recent_bytes
             && let Some((id, cached)) = self.recent.pop_front()
         {
-            let size_bytes = cached.size_bytes.unwrap_or(0);
-            self.recent_bytes -= size_bytes;
-            if size_bytes >= LARGE_BYTES {
-                self.large_bytes += size_bytes;
+            self.recent_bytes -= cached.size_bytes;
+            if cached.size_bytes >= LARGE_BYTES {
+                self.large_bytes += cached.size_bytes;
                 self.large.insert(id, cached);
             }
         }
@@ -94,22 +106,21 @@ impl DecodedThreads {
             && self.large.len() > 1
             && let Some((_, cached)) = self.large.pop_front()
         {
-            self.large_bytes -= cached.size_bytes.unwrap_or(0);
+            self.large_bytes -= cached.size_bytes;
         }
-        Ok(())
     }
 
     /// Only between batches.
     pub fn forget(&mut self, id: &Id) {
-        self.recent_bytes -= self.recent.remove(id).and_then(|cached| cached.size_bytes).unwrap_or(0);
-        self.large_bytes -= self.large.remove(id).and_then(|cached| cached.size_bytes).unwrap_or(0);
+        self.recent_bytes -= self.recent.remove(id).map_or(0, |cached| cached.size_bytes);
+        self.large_bytes -= self.large.remove(id).map_or(0, |cached| cached.size_bytes);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::Part;
+    use crate::engine::{Key, Part};
     use crate::intake::{Decoded, decode};
     use crate::model::Model;
     use crate::runtime::ModelReplica;
@@ -133,8 +144,9 @@ mod tests {
         });
         let mut threads = Threads::new(Store::temporary().unwrap());
         threads.apply(event, now, applying).unwrap();
-        let mut changes = threads.finish(finishing).unwrap().into_iter();
-        changes.find(|(key, _)| matches!(key.part, Part::Answer(_))).unwrap().1.unwrap()
+        let mut changes = threads.finish(finishing).unwrap().records.into_vec().into_iter();
+        let is_answer = |key: &[u8]| matches!(Key::parse(key).unwrap().part, Part::Answer(_));
+        changes.find(|change| is_answer(change.key.as_ref().unwrap())).unwrap().value.unwrap()
     }
 
     /// How often eight threads of 4,000 answers are decoded when each is used in turn, twice.
@@ -150,7 +162,8 @@ mod tests {
                 Ok(thread)
             };
             threads.acquire(&id, decode).unwrap();
-            threads.release(|_| Ok(())).unwrap();
+            let cached = threads.release(&id).unwrap();
+            threads.keep(cached);
             assert!(threads.reserved_bytes() <= memory_bytes);
         }
         count

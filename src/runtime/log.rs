@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Records;
 use crate::contract::{Refusal, Time};
 
 pub trait Log {
@@ -168,4 +169,4 @@ pub struct Outgoing {
 }
 
 /// The records of one transaction, by topic and shard. Sending each group together makes for few requests.
-pub type Outbox = BTreeMap<(Topic, u32), Vec<Outgoing>>;
+pub type Outbox = BTreeMap<(Topic, u32), Records>;

@@ -7,6 +7,7 @@ mod decoded;
 mod inbox;
 mod log;
 mod patience;
+mod records;
 mod replay;
 mod replica;
 mod restorer;
@@ -23,6 +24,7 @@ pub use log::{
     Assignment, Changelog, Extent, Fault, Fetched, Header, Headers, Incoming, Log, Origin, Outbox, Outgoing, Polled,
     Topic, Visitor, header,
 };
+pub use records::Records;
 pub use replay::{Assess, Replay};
 pub use replica::{LessonRecord, ModelReplica, SnapshotKind};
 pub use shard::HEARTBEAT;

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::decoded::DecodedThreads;
-use crate::contract::{Event, Id, Time};
+use super::decoded::{Cached, DecodedThreads};
+use super::{Headers, Records};
+use crate::contract::{Change, Event, Id, Time};
 use crate::engine::{Engine, Key, Outcome, Output, Part, Parts, Phase, Scorer, Thread};
 use crate::model::text::Features;
 use crate::runtime::store::Store;
@@ -15,7 +16,11 @@ use crate::settings::Settings;
 const MAX_TIMERS: u32 = 500;
 
 /// For all that a batch writes.
-pub const MAX_OUTPUT_BYTES: usize = 8 << 20;
+pub const MAX_OUTPUT_BYTES: usize = 16 << 20;
+
+/// Most of a thread's events come close together, and are saved as one change. With more threads unsaved than this,
+/// their memory would leave the processor's cache before it is used again.
+const MAX_UNSAVED: usize = 64;
 
 pub struct Threads {
     writer: PartWriter,
@@ -30,11 +35,22 @@ pub struct Threads {
 /// Writes parts to the store, and keeps them for the changelog.
 struct PartWriter {
     store: Store,
-    changes: Vec<PartWrite>,
-    changed_bytes: usize,
+    changes: Changes,
 }
 
-pub type PartWrite = (Key, Option<Vec<u8>>);
+/// A batch's records for one shard's changelog.
+#[derive(Default)]
+pub struct Changes {
+    pub records: Records,
+    pub has_deletion: bool,
+}
+
+impl Changes {
+    pub fn add(&mut self, key: &[u8], value: Option<&[u8]>) {
+        self.records.push(Some(key), value, Headers::new());
+        self.has_deletion |= value.is_none();
+    }
+}
 
 impl Parts for PartWriter {
     fn read(&mut self, key: &Key) -> Result<Vec<u8>> {
@@ -43,8 +59,7 @@ impl Parts for PartWriter {
 
     fn write(&mut self, key: Key, value: Option<Vec<u8>>) -> Result<()> {
         self.store.write(&key, value.as_deref())?;
-        self.changed_bytes += value.as_ref().map_or(0, Vec::len);
-        self.changes.push((key, value));
+        self.changes.add(&key.to_bytes(), value.as_deref());
         Ok(())
     }
 }
@@ -61,7 +76,7 @@ pub struct EngineContext<'a> {
 impl Threads {
     pub fn new(store: Store) -> Self {
         Self {
-            writer: PartWriter { store, changes: Vec::new(), changed_bytes: 0 },
+            writer: PartWriter { store, changes: Changes::default() },
             decoded: DecodedThreads::default(),
             memory_bytes: 0,
             features: Features::default(),
@@ -76,7 +91,7 @@ impl Threads {
 
     /// A small edit of a large post rewrites all of it, so bounding a batch's input does not bound its output.
     pub fn changed_bytes(&self) -> usize {
-        self.writer.changed_bytes
+        self.writer.changes.records.size_bytes()
     }
 
     /// Shares this much memory between decoded threads and the store.
@@ -119,13 +134,27 @@ impl Threads {
         self.held.first().map(|&(since, _)| since)
     }
 
-    pub fn apply(&mut self, event: Event, published_at: Time, context: EngineContext) -> Result<Outcome> {
-        self.with_thread(&event.thread(), context, |engine, thread| engine.apply(thread, event, published_at))
+    pub fn apply(&mut self, event: Event, published_at: Time, mut context: EngineContext) -> Result<Outcome> {
+        let (id, resolves) = (event.thread(), matches!(event.change, Change::Resolved(_)));
+        let outcome =
+            self.with_thread(&id, &mut context, |engine, thread| engine.apply(thread, event, published_at))?;
+        // Few events follow a resolution, so its lesson is made now, while the features are in the processor's cache.
+        let done = if resolves { self.decoded.release(&id) } else { self.decoded.release_beyond(MAX_UNSAVED) };
+        if let Some(mut cached) = done {
+            self.save(&mut cached, &mut context)?;
+            if !resolves || cached.is_large() {
+                self.decoded.keep(cached);
+            }
+        }
+        Ok(outcome)
     }
 
     /// Brings one thread's lesson up to date now, which `finish` does for all.
-    pub fn teach(&mut self, id: &Id, context: EngineContext) -> Result<()> {
-        self.with_thread(id, context, |engine, thread| engine.teach(thread))
+    pub fn teach(&mut self, id: &Id, mut context: EngineContext) -> Result<()> {
+        if !self.decoded.is_in_use(id) {
+            return Ok(());
+        }
+        self.with_thread(id, &mut context, |engine, thread| engine.teach(thread))
     }
 
     /// Some threads in this phase that may have had no event after `since`. Ask only when no change is unfinished.
@@ -138,49 +167,50 @@ impl Threads {
     }
 
     /// Ages a thread from `due`, or sets its timer again if it has had an event since.
-    pub fn age(&mut self, id: &Id, due: (Phase, Time), context: EngineContext) -> Result<()> {
-        let timer = self.with_thread(id, context, |engine, thread| match thread.timer() {
+    pub fn age(&mut self, id: &Id, due: (Phase, Time), mut context: EngineContext) -> Result<()> {
+        let timer = self.with_thread(id, &mut context, |engine, thread| match thread.timer() {
             Some((phase, seen_at)) if phase == due.0 && seen_at <= due.1 => engine.age(thread).map(|()| None),
             timer => Ok(Some(timer)),
         })?;
         timer.map_or(Ok(()), |timer| self.writer.store.set_timer(id, timer))
     }
 
-    /// Ends a batch: teaches and saves each thread that it used, once, and returns the changelog's records.
-    pub fn finish(&mut self, context: EngineContext) -> Result<Vec<PartWrite>> {
-        let mut engine = engine(context, &mut self.features, &mut self.writer);
-        let mut timers = Vec::new();
-        self.decoded.release(|cached| {
-            engine.teach(&mut cached.thread)?;
-            cached.thread.save(engine.parts)?;
-            let (id, timer) = (&cached.thread.id, cached.thread.timer());
-            let phase = |timer: Option<(Phase, Time)>| timer.map(|(phase, _)| phase);
-            if phase(timer) != phase(cached.timer) {
-                let count = |timer| i64::from(phase(timer).is_some_and(Phase::is_open));
-                self.open_threads += count(timer) - count(cached.timer);
-                timers.push((id.clone(), timer));
-            }
-            if let Some((Phase::Held, since)) = cached.timer {
-                self.held.remove(&(since, id.clone()));
-            }
-            if let Some((Phase::Held, since)) = timer {
-                self.held.insert((since, id.clone()));
-            }
-            cached.timer = timer;
-            Ok(())
-        })?;
-        for (id, timer) in timers {
-            self.writer.store.set_timer(&id, timer)?;
+    /// Ends a batch: saves each thread that is still in use, and returns the changelog's records.
+    pub fn finish(&mut self, mut context: EngineContext) -> Result<Changes> {
+        while let Some(mut cached) = self.decoded.release_beyond(0) {
+            self.save(&mut cached, &mut context)?;
+            self.decoded.keep(cached);
         }
         self.give_store_the_rest();
-        self.writer.changed_bytes = 0;
         Ok(std::mem::take(&mut self.writer.changes))
+    }
+
+    /// Brings its lesson, its parts and its timer up to date, once for any number of events.
+    fn save(&mut self, cached: &mut Cached, context: &mut EngineContext) -> Result<()> {
+        let mut engine = engine(context, &mut self.features, &mut self.writer);
+        engine.teach(&mut cached.thread)?;
+        cached.thread.save(engine.parts)?;
+        let (id, timer) = (&cached.thread.id, cached.thread.timer());
+        let phase = |timer: Option<(Phase, Time)>| timer.map(|(phase, _)| phase);
+        if phase(timer) != phase(cached.timer) {
+            let count = |timer| i64::from(phase(timer).is_some_and(Phase::is_open));
+            self.open_threads += count(timer) - count(cached.timer);
+            self.writer.store.set_timer(id, timer)?;
+        }
+        if let Some((Phase::Held, since)) = cached.timer {
+            self.held.remove(&(since, id.clone()));
+        }
+        if let Some((Phase::Held, since)) = timer {
+            self.held.insert((since, id.clone()));
+        }
+        cached.timer = timer;
+        Ok(())
     }
 
     fn with_thread<T>(
         &mut self,
         id: &Id,
-        context: EngineContext,
+        context: &mut EngineContext,
         work: impl FnOnce(&mut Engine, &mut Thread) -> Result<T>,
     ) -> Result<T> {
         let thread = self.decoded.acquire(id, || self.writer.store.thread(id))?;
@@ -188,7 +218,7 @@ impl Threads {
     }
 }
 
-fn engine<'a>(context: EngineContext<'a>, features: &'a mut Features, parts: &'a mut PartWriter) -> Engine<'a> {
-    let EngineContext { settings, scorer, now, waits, outputs } = context;
+fn engine<'a>(context: &'a mut EngineContext, features: &'a mut Features, parts: &'a mut PartWriter) -> Engine<'a> {
+    let EngineContext { settings, scorer, now, waits, ref mut outputs } = *context;
     Engine { settings, scorer, now, waits, features, parts, outputs }
 }

@@ -142,7 +142,7 @@ impl Client {
         broker.transactions += usize::from(!outbox.is_empty());
         offsets.into_iter().for_each(|(partition, offset)| broker.inputs[partition as usize].1 = offset);
         for ((topic, shard), records) in outbox {
-            for record in records {
+            for record in records.into_vec() {
                 match topic {
                     Topic::Forward => broker.append(shard, record.value),
                     Topic::Changelog => broker.changelogs[shard as usize].push(Some(record)),

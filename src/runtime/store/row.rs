@@ -10,6 +10,9 @@ use crate::engine::Part;
 /// Superseded entries may take this much room, and as much again as the others.
 const SLACK_BYTES: usize = 512;
 
+/// Room for a few more answers.
+const MIN_GROWTH_BYTES: usize = 96;
+
 /// A longer record keeps an index, or reading all of its texts would take quadratic time.
 const LONG_BYTES: usize = 2048;
 
@@ -59,7 +62,13 @@ impl ThreadRow {
 
     pub fn set(&mut self, part: &Part, value: Value) -> Result<()> {
         let (letter, answer) = part.name();
-        postcard::to_io(&((letter, Bytes::new(answer)), value), &mut self.bytes)?;
+        let entry = ((letter, Bytes::new(answer)), value);
+        let size_bytes = postcard::serialize_with_flavor(&entry, postcard::ser_flavors::Size::default())?;
+        // Doubling would waste a third of the memory that open threads take.
+        if self.bytes.capacity() - self.bytes.len() < size_bytes {
+            self.bytes.reserve_exact(size_bytes.max(self.bytes.len() / 4).max(MIN_GROWTH_BYTES));
+        }
+        postcard::to_io(&entry, &mut self.bytes)?;
         if let Some(numbers) = self.numbers.as_mut().filter(|_| part.is_large()) {
             value.note(part.clone(), numbers);
         }
