@@ -1,8 +1,10 @@
 //! Reads the changelog, for a worker's restores or for the standby.
 
 use std::collections::BTreeMap;
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset};
 
 use super::partitions::{Place, Probe, bounds};
@@ -19,6 +21,9 @@ const TUNING: &[(&str, &str)] = &[
 
 /// How long one read goes on, while a worker's active shards wait.
 const SLICE: Duration = Duration::from_millis(25);
+
+/// So many records pass between two threads at a time.
+const CHUNK: usize = 1024;
 
 /// A worker may be waiting for the standby to close a shard, and another survey comes soon.
 const SURVEY_TIMEOUT: Duration = Duration::from_secs(1);
@@ -68,19 +73,54 @@ impl Changelog for KafkaChangelog {
         self.reader.start(from.iter().map(|(&shard, &offset)| (shard, start(offset))))
     }
 
-    fn read(&mut self, mut wait: Duration, visit: &mut Visitor) -> Result<(), Fault> {
-        let deadline = Instant::now() + SLICE;
-        while Instant::now() < deadline {
-            match self.reader.poll(std::mem::take(&mut wait))? {
-                Read::Record(record) => {
-                    let message = &record.0;
-                    let (offset, key, value) = (message.offset(), message.key().unwrap_or_default(), message.payload());
-                    visit(message.partition() as u32, Fetched::Record { offset, key, value })?;
-                }
-                Read::End(shard) => visit(shard, Fetched::End(self.reader.offset_of_end()?))?,
-                Read::Nothing => break,
-            }
+    /// Taking a record from the library costs a third as much as applying it, so a second thread does that.
+    fn read(&mut self, wait: Duration, visit: &mut Visitor) -> Result<(), Fault> {
+        let (reader, deadline) = (&self.reader, Instant::now() + SLICE);
+        let first = take(reader, wait)?;
+        if first.len() < CHUNK {
+            return show(first, visit);
         }
-        Ok(())
+        std::thread::scope(|scope| {
+            let (sender, chunks) = mpsc::sync_channel(1);
+            scope.spawn(move || {
+                while Instant::now() < deadline {
+                    let chunk = take(reader, Duration::ZERO);
+                    let is_last = !chunk.as_ref().is_ok_and(|chunk| chunk.len() == CHUNK);
+                    if sender.send(chunk).is_err() || is_last {
+                        break;
+                    }
+                }
+            });
+            show(first, visit)?;
+            chunks.into_iter().try_for_each(|chunk| show(chunk?, visit))
+        })
     }
+}
+
+enum Taken<'a> {
+    Record(BorrowedMessage<'a>),
+    End { shard: u32, offset: i64 },
+}
+
+/// Waits this long for the first, and takes a chunk of those that are ready.
+fn take(reader: &Reader, mut wait: Duration) -> Result<Vec<Taken<'_>>, Fault> {
+    let mut chunk = Vec::new();
+    while chunk.len() < CHUNK {
+        chunk.push(match reader.poll(std::mem::take(&mut wait))? {
+            Read::Record(record) => Taken::Record(record.0),
+            Read::End(shard) => Taken::End { shard, offset: reader.offset_of_end()? },
+            Read::Nothing => break,
+        });
+    }
+    Ok(chunk)
+}
+
+fn show(chunk: Vec<Taken>, visit: &mut Visitor) -> Result<(), Fault> {
+    Ok(chunk.into_iter().try_for_each(|taken| match taken {
+        Taken::Record(message) => {
+            let (offset, key, value) = (message.offset(), message.key().unwrap_or_default(), message.payload());
+            visit(message.partition() as u32, Fetched::Record { offset, key, value })
+        }
+        Taken::End { shard, offset } => visit(shard, Fetched::End(offset)),
+    })?)
 }

@@ -12,6 +12,9 @@ use super::reader::Record;
 use super::{Cluster, Publisher, Read, Reader, Snapshots};
 use crate::runtime::{Fault, Headers, LessonRecord, ModelReplica, Outgoing, SnapshotKind, stray};
 
+/// Handing the model between this thread and a busy worker costs more than a lesson. So many take half a millisecond.
+const ENTRIES_PER_LOCK: usize = 100;
+
 #[derive(Debug, thiserror::Error)]
 #[error("the cluster has no model yet: start `askroute run` first")]
 struct NoModel;
@@ -38,8 +41,7 @@ impl<'a> LessonLog<'a> {
         let replica = RwLock::new(replica);
         self.resume(&replica)?;
         while let Some(record) = self.reader.next_before_end()? {
-            let (offset, entry) = decode(&record)?;
-            self.apply(&replica, offset, entry)?;
+            self.apply(&replica, vec![decode(&record)?])?;
         }
         Ok(replica)
     }
@@ -93,18 +95,18 @@ impl<'a> LessonLog<'a> {
         self.reader.start([(0, Offset::Offset(replica.read().version() as i64))])
     }
 
-    /// Applies the next entry, if one comes soon.
+    /// Applies the next few entries, if any come soon.
     pub(super) fn advance(&self, replica: &RwLock<ModelReplica>) -> Result<(), Fault> {
-        match self.reader.poll(Duration::from_millis(100))? {
-            Read::Record(record) => {
-                let (offset, entry) = decode(&record)?;
-                if let Some(reason) = self.apply(replica, offset, entry)? {
-                    info!(?reason, model = replica.read().scorer().name, "the model was replaced");
-                }
-                Ok(())
-            }
-            Read::End(_) | Read::Nothing => Ok(()),
+        let (mut entries, mut wait) = (Vec::new(), Duration::from_millis(100));
+        while entries.len() < ENTRIES_PER_LOCK
+            && let Read::Record(record) = self.reader.poll(std::mem::take(&mut wait))?
+        {
+            entries.push(decode(&record)?);
         }
+        if let Some(reason) = self.apply(replica, entries)? {
+            info!(?reason, model = replica.read().scorer().name, "the model was replaced");
+        }
+        Ok(())
     }
 
     /// Reads on until the entry at `offset` has been applied.
@@ -132,23 +134,28 @@ impl<'a> LessonLog<'a> {
         publisher.flush().map(|()| (publisher.end(0) - 1) as u64)
     }
 
-    /// Says why, if the entry replaced the model.
+    /// Says why, if an entry replaced the model.
     fn apply(
         &self,
         replica: &RwLock<ModelReplica>,
-        offset: u64,
-        entry: Option<LessonRecord>,
+        entries: Vec<(u64, Option<LessonRecord>)>,
     ) -> Result<Option<SnapshotKind>, Fault> {
-        match entry {
-            Some(LessonRecord::Adopt { snapshot, reason }) if reason != SnapshotKind::Start => {
-                let snapshot = Snapshots::read(self.cluster)?.open(snapshot)?;
-                ModelReplica::lock_to_change(replica).adopt(offset, snapshot);
-                return Ok(Some(reason));
+        let mut replaced = None;
+        let (mut locked, lock) = (None, || ModelReplica::lock_to_change(replica));
+        for (offset, entry) in entries {
+            match entry {
+                Some(LessonRecord::Adopt { snapshot, reason }) if reason != SnapshotKind::Start => {
+                    // Workers must not wait for the brokers.
+                    locked = None;
+                    let snapshot = Snapshots::read(self.cluster)?.open(snapshot)?;
+                    lock().adopt(offset, snapshot);
+                    replaced = Some(reason);
+                }
+                Some(entry) => locked.get_or_insert_with(lock).apply(offset, &entry),
+                None => locked.get_or_insert_with(lock).skip(offset),
             }
-            Some(entry) => ModelReplica::lock_to_change(replica).apply(offset, &entry),
-            None => ModelReplica::lock_to_change(replica).skip(offset),
         }
-        Ok(None)
+        Ok(replaced)
     }
 }
 

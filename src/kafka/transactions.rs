@@ -21,6 +21,9 @@ use crate::runtime::{Fault, Records};
 /// A call that takes this long is suspected of waiting for a dead broker.
 const SLOW_CALL: Duration = Duration::from_secs(1);
 
+/// The library copies what it is given, so a large transaction is handed over in steps of about this size.
+const MAX_QUEUED_BYTES: usize = 1 << 20;
+
 /// The records for one topic, and where they go in it.
 pub(super) type Writes = (String, Partition, Records);
 
@@ -82,7 +85,13 @@ impl Transactions {
             // Offsets go first. A member that lost its place is then fenced before it writes, and any wait for markers
             // costs retry.backoff.ms here, against a fixed 20 ms when records come first.
             producer.send_offsets_to_transaction(&offsets, &group, timeout).or_fault("cannot commit offsets")?;
+            let mut queued_bytes = 0;
             for (topic, partition, records) in writes {
+                if queued_bytes > MAX_QUEUED_BYTES {
+                    publisher.flush()?;
+                    queued_bytes = 0;
+                }
+                queued_bytes += records.size_bytes();
                 publisher.send_all(&topic, partition, records)?;
             }
             publisher.flush()?;

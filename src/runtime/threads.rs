@@ -16,7 +16,7 @@ use crate::settings::Settings;
 const MAX_TIMERS: u32 = 500;
 
 /// For all that a batch writes.
-pub const MAX_OUTPUT_BYTES: usize = 16 << 20;
+pub const MAX_OUTPUT_BYTES: usize = 8 << 20;
 
 /// Most of a thread's events come close together, and are saved as one change. With more threads unsaved than this,
 /// their memory would leave the processor's cache before it is used again.
