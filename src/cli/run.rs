@@ -43,12 +43,8 @@ impl Args {
         serve(&shared, Some(shared.settings.daemon.listen), crate::http::router(shared.clone(), reviewer.clone()))?;
 
         let cluster = Cluster::connect(&shared.settings)?;
-        cluster.check_continuity()?;
-        if shared.settings.topics.create {
-            cluster.create_topics(cluster.topics.all().chain([&cluster.topics.clock]))?;
-        }
-        cluster.check_clock()?;
-        let daemon = Daemon::start(shared.clone(), &cluster, cluster.check_topics()?, folder, reviewer)?;
+        let layout = cluster.prepare(shared.settings.topics.create)?;
+        let daemon = Daemon::start(shared.clone(), &cluster, layout, folder, reviewer)?;
         shared.health.unwatch(&starting);
         daemon.wait().inspect(|()| info!("stopped"))
     }

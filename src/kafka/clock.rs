@@ -18,7 +18,7 @@ const MAX_ERROR: Duration = Duration::from_secs(3600);
 impl Cluster {
     /// Under a clock that is ahead, an instance would age every thread at once. Under one that is behind, it would date
     /// threads so that the next instance does. Either clock may be the wrong one, so neither is adopted.
-    pub fn check_clock(&self) -> Result<()> {
+    pub(super) fn check_clock(&self) -> Result<()> {
         let Some(theirs) = self.brokers_time()? else {
             let topic = &self.topics.clock;
             warn!("a wrong clock would go unnoticed: create {topic} with message.timestamp.type=LogAppendTime");

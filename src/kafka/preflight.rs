@@ -1,14 +1,34 @@
 //! Whether the topics and the group's offsets are as the last run left them, found out without joining the group.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use rdkafka::Offset;
 
-use super::Cluster;
 use super::offsets::{self, Survey};
 use super::partitions::{Place, bounds};
 use super::staging::Staging;
+use super::{Cluster, Layout};
 
 impl Cluster {
+    /// All that comes before a daemon's start: the checks, and if it `creates` them, the missing topics.
+    pub fn prepare(&self, creates: bool) -> Result<Layout> {
+        let (probe, names) = (self.probe()?, || self.topics.all().chain([&self.topics.clock]));
+        let partitions = names().map(|name| probe.partitions(name)).collect::<Result<Vec<_>, _>>()?;
+        let creates = creates && partitions.contains(&None);
+        if creates {
+            self.check_continuity()?;
+            self.create_topics(names())?;
+        }
+        // Each spends most of its time waiting for its clients to connect and to close.
+        std::thread::scope(|scope| {
+            let continuity = scope.spawn(|| if creates { Ok(()) } else { self.check_continuity() });
+            let (clock, layout) = (scope.spawn(|| self.check_clock()), self.check_topics());
+            for check in [continuity, clock] {
+                check.join().map_err(|_| anyhow!("a thread panicked"))??;
+            }
+            layout
+        })
+    }
+
     /// Refuses to take a deployment that has lost its internal topics for a new one, or to run one that is half
     /// resharded. Ask before creating any topic.
     pub fn check_continuity(&self) -> Result<()> {
