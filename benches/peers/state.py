@@ -7,12 +7,13 @@ from benches.harness import corpus, jobs
 from benches.harness.bench import Bench, check, progress, ratios, row, table
 from benches.harness.broker import line, running_broker
 from benches.harness.jobs import Cost, Instance, check_decisions, each_running
-from benches.peers.streaming import STREAMS
+from benches.peers.streaming import BEST, STREAMS, with_best_of_streams
 
 THREADS = 100_000
 UPDATES = 100_000
 # Enough to reach every partition.
 PROBES = 200
+SMALL = ["--set=daemon.cache=16MiB", "--set=daemon.max_batch=1000"]
 
 
 class Filled(NamedTuple):
@@ -29,20 +30,24 @@ class Filled(NamedTuple):
 def state(bench: Bench) -> None:
     count = bench.sized(THREADS)
     lean = jobs.kafka_streams(f"{STREAMS}, tuned for memory", 1000, 100, is_lean=True)
+    small = jobs.askroute("askroute, tuned for memory", [jobs.FAST, *SMALL])
+    contenders = [jobs.kafka_streams(STREAMS, 1000, 100), lean, jobs.askroute(), small]
     filled, restored = {}, {}
     with running_broker(bench) as broker:
-        for instance in each_running(bench, broker, [jobs.askroute(), jobs.kafka_streams(STREAMS, 1000, 100), lean]):
+        for instance in each_running(bench, broker, contenders):
             filled[instance.job.name] = fill(bench, instance, count, bench.sized(UPDATES))
             restored[instance.job.name] = restore(instance, count)
     print_filled(filled)
-    ratios(
-        {name: each.memory_mib for name, each in filled.items()}, "Memory", {STREAMS: "at most 0.25", lean.name: "-"}
-    )
+    memory = {name: each.memory_mib for name, each in filled.items()}
+    ratios(memory, "Peak memory", {STREAMS: "-", lean.name: "at most 0.25"})
+    ratios(memory, "Peak memory", {lean.name: "-"}, small.name)
     columns = ["Job", "First decision s", "Every partition s", "CPU s", "Broker CPU s", "Peak memory MiB"]
     table(f"From a start with no local state, restoring {count:,} threads", columns)
     for name, figures in restored.items():
         row(name, *figures)
-    ratios({name: figures[0] for name, figures in restored.items()}, "First decision", {STREAMS: "at most 0.5"})
+    for place, measure in enumerate(["Restore, to the first decision", "Restore, to one on every partition"]):
+        seconds = with_best_of_streams({name: figures[place] for name, figures in restored.items()})
+        ratios(seconds, measure, {BEST: "at most 0.33"})
 
 
 def million(bench: Bench) -> None:

@@ -68,6 +68,19 @@ fn an_instance_that_wakes_after_its_partitions_moved_is_fenced() {
 }
 
 #[test]
+fn a_rebalance_under_a_backlog_waits_for_the_commit_that_is_under_way() {
+    // Every batch is full, so one is always being committed while the next is polled.
+    let platform = Platform::new(&[&CHECKABLE[..], &["daemon.max_batch=10", "daemon.workers=1"]].concat());
+    let events = traffic::threads(&mut Rng::with_seed(3), 0..1000);
+    let busy = platform.start("a");
+    platform.publish(&events);
+    let joining = platform.start("b");
+    platform.assert_ended_like_process(&events);
+    assert!(joining.metric("askroute_decisions_total") > 0.0, "the backlog was over before the rebalance");
+    assert!(!busy.log().contains("going back"), "{}", busy.log());
+}
+
+#[test]
 fn aborted_input_is_never_scored() {
     let platform = Platform::new(&[]);
     let _daemon = platform.start("a");
