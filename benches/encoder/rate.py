@@ -44,10 +44,9 @@ def askroute_rate(bench: Bench, questions: list[Json], *options: str) -> float:
 
 def onnx_rate(bench: Bench, questions: list[Json]) -> float:
     """In its best batch size. It gets the questions tokenised, sorted by length and padded before the clock starts."""
-    tokenizer = Tokenizer.from_file(hf_hub_download(ONNX_EXPORT, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(ONNX_EXPORT, "tokenizer.json")).compile()
     texts = (f"{each['title']} {each['body'].removeprefix(each['title'])}" for each in questions)
-    # The tokeniser's file asks for padding, with zeros.
-    tokens = sorted(([token for token in tokenizer.encode(text).ids if token][:MAX_TOKENS] for text in texts), key=len)
+    tokens = sorted((tokenizer.encode(text, padding=None).ids[:MAX_TOKENS] for text in texts), key=len)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     session = onnxruntime.InferenceSession(hf_hub_download(ONNX_EXPORT, "onnx/model_quantized.onnx"), options)
