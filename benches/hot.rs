@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use askroute::contract::{BodyFormat, Event, Orientation};
+use askroute::contract::{BodyFormat, CommunityKey, Event, Orientation};
 use askroute::intake::{Decoded, decode};
 use askroute::model::learning::Bag;
 use askroute::model::text::{Features, Plain};
@@ -69,14 +69,17 @@ fn model(criterion: &mut Criterion) {
     let features = features.read_question(TITLE, BODY);
     let bag = || Bag::new(black_box(features).buckets().collect());
     criterion.bench_function("model/bag", |bencher| bencher.iter(bag));
-    criterion.bench_function("model/score", |bencher| bencher.iter(|| model.score_question(black_box(features))));
-    model.question_counts.add(bag().buckets(), Orientation::Subjective, Counts::UNIT);
-    criterion.bench_function("model/score_with_counts", |bencher| {
-        bencher.iter(|| model.score_question(black_box(features)))
-    });
-    let evidence = Evidence { question: model.score_question(features), ..Evidence::default() };
     criterion
-        .bench_function("model/judge", |bencher| bencher.iter(|| model.judge(black_box(&evidence), &settings.signals)));
+        .bench_function("model/score", |bencher| bencher.iter(|| model.unnamed().score_question(black_box(features))));
+    let learned = model.communities.entry(CommunityKey::UNNAMED).or_default();
+    learned.question_counts.add(bag().buckets(), Orientation::Subjective, Counts::UNIT);
+    criterion.bench_function("model/score_with_counts", |bencher| {
+        bencher.iter(|| model.unnamed().score_question(black_box(features)))
+    });
+    let evidence = Evidence { question: model.unnamed().score_question(features), ..Evidence::default() };
+    criterion.bench_function("model/judge", |bencher| {
+        bencher.iter(|| model.unnamed().judge(black_box(&evidence), &settings.signals))
+    });
 }
 
 fn engine(criterion: &mut Criterion) {

@@ -34,6 +34,8 @@ fn main() -> Result<()> {
             label: question.label,
             origin: Default::default(),
             first_p: 0.5,
+            embedding: None,
+            settings: None,
         };
         let update = Update::new(None, Some(lesson)).context("a new lesson changed nothing")?;
         let record = LessonRecord::Lesson(Box::new(update)).to_bytes()?;

@@ -1,13 +1,14 @@
 //! The versioned envelopes of everything that askroute stores.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Serialize, Serializer};
 
 /// No value of ours comes near this, so a file that claims to is refused.
 const MAX_BYTES: u64 = 512 * 1024 * 1024;
@@ -61,6 +62,16 @@ impl Format {
         let end = memchr::memchr(b'\n', rest)?;
         Some((str::from_utf8(&rest[..end]).ok()?.parse().ok()?, &rest[end + 1..]))
     }
+}
+
+/// Serialises a hash table by its keys, so that equal tables give equal bytes.
+pub fn in_order<K: Ord + Serialize, H, S: Serializer>(
+    map: &HashMap<K, impl Serialize, H>,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    let mut entries = Vec::from_iter(map);
+    entries.sort_unstable_by_key(|&(key, _)| key);
+    to.collect_map(entries)
 }
 
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {

@@ -30,7 +30,10 @@ fn fit(start: Option<&Model>, threads: &[WholeThread]) -> Model {
 
 fn p_subjective(model: &Model, thread: &WholeThread) -> f64 {
     let signals = Settings::default().signals;
-    model.judge(&Evidence::of_thread(thread, model, &signals, &mut Features::default()), &signals).p_subjective
+    model
+        .unnamed()
+        .judge(&Evidence::of_thread(thread, model, &signals, &mut Features::default()), &signals)
+        .p_subjective
 }
 
 fn p_of_title(model: &Model, title: &str) -> f64 {

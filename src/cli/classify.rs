@@ -110,7 +110,7 @@ impl Args {
                 community: thread.community,
                 orientation: Orientation::of(ruling.p_subjective),
                 p_subjective: ruling.p_subjective,
-                route: ruling.route(settings.routing.threshold),
+                route: ruling.route(),
                 reason: ruling.basis.reason(),
                 model: name,
                 second_opinion,

@@ -132,7 +132,7 @@ impl Args {
         }
         let report = Report::new(&sample, &main, rival.transpose()?.as_ref(), &curve, settings);
         if let Some(path) = &self.predictions {
-            crate::stored::write_file(path, &main.json_lines(&sample, settings.routing.threshold)?)?;
+            crate::stored::write_file(path, &main.json_lines(&sample, &settings.routing)?)?;
         }
         self.output.write(&report.document(), &report)
     }

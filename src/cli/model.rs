@@ -3,11 +3,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
+use tracing::{info, warn};
 
 use super::Context;
 use crate::contract::json::write_line;
+use crate::contract::{CommunityKey, Id};
 use crate::kafka::{Cluster, LessonLog, Snapshots};
 use crate::model::Model;
+use crate::model::learning::{Inheritance, Learner};
 use crate::runtime::{LessonRecord, ModelReplica, SnapshotKind};
 
 /// Show or change the model of a running cluster. Changes reach every instance with no restart
@@ -20,7 +23,11 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Print its version, what it has learned, and the guard's verdict
-    Show,
+    Show {
+        /// The community to give the figures of, instead of the one with the most lessons
+        #[arg(long, value_name = "NAME", value_parser = |name: &str| Id::new(name))]
+        community: Option<Id>,
+    },
     /// List the kept snapshots, oldest first
     History,
     /// Write it to a model file
@@ -35,10 +42,13 @@ enum Action {
         #[arg(long, value_name = "N", default_value_t = 2000)]
         threads: usize,
     },
-    /// Replace it with a model file, under the current learning settings
+    /// Replace it with a model file, under the current learning settings. The communities keep what they have learned
     Publish {
         /// Without a file, this binary's built-in model
         file: Option<PathBuf>,
+        /// Drop all that the communities have learned
+        #[arg(long)]
+        fresh: bool,
     },
     /// Go back to a kept snapshot
     Rollback {
@@ -62,20 +72,34 @@ impl Args {
         let keep_present = || Snapshots::write(&cluster, &replica.read(), SnapshotKind::Checkpoint, version);
         let replace = |with: ModelReplica, reason| keep_present().and_then(|_| log.adopt(&with, reason, version));
         let entry = match self.action {
-            Action::Show => None,
+            Action::Show { community: None } => None,
+            Action::Show { community } => {
+                let description = replica.read().describe_community(CommunityKey::of(community.as_ref()))?;
+                writeln!(out, "{}", serde_json::to_string_pretty(&description)?)?;
+                return Ok(out.flush()?);
+            }
             Action::Snapshot => keep_present().map(|_| None)?,
             Action::Pause => Some(log.append(&LessonRecord::Pause)?),
             Action::Resume => Some(log.append(&LessonRecord::Resume)?),
-            Action::Publish { file } => {
-                Some(replace(ModelReplica::new(Model::load(file.as_deref())?, settings)?, SnapshotKind::Publish)?)
+            Action::Publish { file, fresh } => {
+                let mut new = ModelReplica::new(Model::load(file.as_deref())?, settings)?;
+                let inheritance = (!fresh).then(|| new.succeed(&replica.read()));
+                Some(replace(new, SnapshotKind::Publish).inspect(|_| say_what_was_kept(inheritance))?)
             }
             Action::Rollback { version: wanted } => {
                 Some(replace(kept(&cluster, wanted, version)?, SnapshotKind::Rollback)?)
             }
             Action::Export { output } => return replica.read().learner().model().save(&output),
             Action::Try { file, threads } => {
-                let (live, candidate) = (replica.read(), Model::load(Some(&file))?);
-                return super::try_model::compare(&cluster, [live.learner().model(), &candidate], threads, settings);
+                // The candidate is tried as it would be once published.
+                let (live, mut candidate) = (replica.read(), Learner::new(Model::load(Some(&file))?, settings));
+                candidate.inherit(live.learner().clone());
+                return super::try_model::compare(
+                    &cluster,
+                    [live.learner().model(), candidate.model()],
+                    threads,
+                    settings,
+                );
             }
             Action::History => {
                 let snapshots = Snapshots::read(&cluster)?;
@@ -93,6 +117,16 @@ impl Args {
         entry.map_or(Ok(()), |offset| log.advance_past(&replica, offset))?;
         writeln!(out, "{}", serde_json::to_string_pretty(&replica.read().describe()?)?)?;
         Ok(out.flush()?)
+    }
+}
+
+fn say_what_was_kept(inheritance: Option<Inheritance>) {
+    let Some(Inheritance { communities, lessons, labels, replaced }) = inheritance else {
+        return warn!("dropped all that the communities had learned: `askroute model rollback` brings it back");
+    };
+    info!(communities, lessons, labels, "kept what the communities have learned: --fresh would drop it");
+    if replaced > 0 {
+        warn!(communities = replaced, "the file holds learning of its own for some communities, which replaced theirs");
     }
 }
 

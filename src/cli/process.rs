@@ -1,11 +1,12 @@
-use std::io::Write;
+use std::fs::File;
+use std::io::{LineWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 
 use super::Context;
-use crate::contract::MAX_EVENT_BYTES;
 use crate::contract::json::write_line;
+use crate::contract::{Id, MAX_EVENT_BYTES};
 use crate::engine::Outcome;
 use crate::intake::{Decoded, Input, decode_warning};
 use crate::model::text::Features;
@@ -25,6 +26,9 @@ pub struct Args {
     /// Write the model, with all that it has learned, at the end
     #[arg(long, value_name = "FILE")]
     save_model: Option<PathBuf>,
+    /// Write the encoder's assessments as events, so that a later replay with --fast need not compute them again
+    #[arg(long, value_name = "FILE", conflicts_with = "fast")]
+    save_assessments: Option<PathBuf>,
     /// Leave the second opinion out: less accurate, and far faster
     #[arg(long)]
     fast: bool,
@@ -35,10 +39,18 @@ impl Args {
         let mut replay = Replay::new(Model::load(self.model.as_deref().or(settings.model.path()))?, settings)?;
         if Scope::of(self.fast, false, settings) == Scope::Uncertain {
             let (reviewer, mut features) = (Reviewer::new(&settings.encoder), Features::default());
+            let create =
+                |path: &PathBuf| File::create(path).with_context(|| format!("cannot write {}", path.display()));
+            let mut saved = self.save_assessments.as_ref().map(create).transpose()?.map(LineWriter::new);
             replay = replay.with_review(Box::new(move |work| {
                 let question = Question::from(work);
                 let is_english = Screen::built_in().finds_english(&question, &mut features);
-                Ok(reviewer.assess_waiting(&[(&question, is_english)])?.pop().flatten())
+                let opinion = reviewer.assess_waiting(&[(&question, is_english)])?.pop().flatten();
+                if let Some((file, opinion)) = saved.as_mut().zip(opinion.clone()) {
+                    let thread = Id::of_thread(work.decision.community.as_ref(), &work.decision.question_id);
+                    write_line(file, &opinion.to_event(&thread, None, Some(work.decision.occurred_at)))?;
+                }
+                Ok(opinion)
             }));
         }
         let (mut input, mut out) = (Input::open(&self.file, bad_lines)?, super::stdout());

@@ -9,8 +9,9 @@ use crate::contract::{Id, Judge, Orientation, Route};
 use crate::engine::routing::Basis;
 use crate::engine::{Inspected, ThreadStatus};
 use crate::kafka::Cluster;
+use crate::model::thread::WholeThread;
 use crate::model::{Model, rounded};
-use crate::review::{Scope, predict_routes};
+use crate::review::{Prediction, Scope, predict_routes};
 use crate::settings::Settings;
 
 #[derive(Serialize)]
@@ -64,11 +65,11 @@ pub(super) fn compare(
     let threads = Vec::from_iter(recent.values().map(|inspected| &inspected.thread));
     let routes = |model| -> Result<Vec<Route>> {
         let (predictions, _) = predict_routes(model, &threads, Scope::of(false, false, settings), settings)?;
-        let threshold = settings.routing.threshold;
-        Ok(predictions
-            .iter()
-            .map(|it| it.basis.and_then(Basis::route).unwrap_or(Route::at(it.question, threshold)))
-            .collect())
+        let route = |(prediction, thread): (&Prediction, &&WholeThread)| {
+            let threshold = settings.routing.threshold_in(thread.community_key());
+            prediction.basis.and_then(Basis::route).unwrap_or(Route::at(prediction.question, threshold))
+        };
+        Ok(predictions.iter().zip(&threads).map(route).collect())
     };
     let (live, candidate) = (routes(live)?, routes(candidate)?);
     let audit = audit(recent.keys().zip(&candidate).filter_map(|(id, &route)| Some((statuses.get(id)?, route))));

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Id, Metadata, Orientation, Time};
+use super::{Embedding, Id, Metadata, Orientation, Time};
 
 /// Far more than any platform allows. Each edit of a post stores its lists again, so they must stay small.
 pub const MAX_TAGS: usize = 100;
@@ -243,4 +243,8 @@ pub struct Assessment {
     /// The decision that it answers. If the wording has changed since, it counts for nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
+    /// What askroute's own encoder read the probabilities from, so that the community can learn where it errs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub embedding: Option<Embedding>,
 }

@@ -38,11 +38,17 @@ impl Id {
 
     /// The community and the question's id in a thread's key.
     pub fn split(&self) -> (Option<Self>, Self) {
-        let parts = self.0.strip_prefix(KEY_MARK).and_then(|rest| {
-            let (length, rest) = rest.split_once(':')?;
-            rest.split_at_checked(length.parse().ok()?)
-        });
-        parts.map_or_else(|| (None, self.clone()), |(name, id)| (Some(Self(name.into())), Self(id.into())))
+        self.parts().map_or_else(|| (None, self.clone()), |(name, id)| (Some(Self(name.into())), Self(id.into())))
+    }
+
+    /// The community in a thread's key.
+    pub fn community(&self) -> CommunityKey {
+        self.parts().map_or(CommunityKey::UNNAMED, |(name, _)| CommunityKey::named(name))
+    }
+
+    fn parts(&self) -> Option<(&str, &str)> {
+        let (length, rest) = self.0.strip_prefix(KEY_MARK)?.split_once(':')?;
+        rest.split_at_checked(length.parse().ok()?)
     }
 
     pub fn as_str(&self) -> &str {
@@ -52,6 +58,23 @@ impl Id {
     /// The partition that Kafka's Java client picks for this id as a key.
     pub fn partition(&self, partitions: u32) -> u32 {
         (murmur2::murmur2(self.0.as_bytes(), murmur2::KAFKA_SEED) & 0x7fff_ffff) % partitions
+    }
+}
+
+/// A hash of a community's name, under which its settings and all that it has learned are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct CommunityKey(u64);
+
+impl CommunityKey {
+    /// Stands for all threads that name no community.
+    pub const UNNAMED: Self = Self(0);
+
+    pub fn of(name: Option<&Id>) -> Self {
+        name.map_or(Self::UNNAMED, |name| Self::named(name.as_str()))
+    }
+
+    fn named(name: &str) -> Self {
+        Self(murmur2::murmur64a(name.as_bytes(), 0))
     }
 }
 

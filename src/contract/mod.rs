@@ -1,6 +1,7 @@
 //! What platforms send and get back: events and decisions.
 
 mod decision;
+mod embedding;
 mod event;
 mod id;
 pub mod json;
@@ -10,11 +11,12 @@ pub mod schema;
 mod time;
 
 pub use decision::{Decision, Reason, Route, Stage, Views, Wait, Withdrawal, WithdrawalCause, Work};
+pub use embedding::{Embedding, EmbeddingSpace};
 pub use event::{
     AnswerChange, Assessment, BodyFormat, Change, Deletion, Event, Judge, Judgement, LabelOrigin, Labelling,
     MAX_SOURCE_BYTES, MAX_SOURCES, MAX_TAG_BYTES, MAX_TAGS, QuestionChange, Resolution,
 };
-pub use id::Id;
+pub use id::{CommunityKey, Id};
 pub use metadata::{MAX_METADATA_BYTES, Metadata};
 pub use refusal::{Cause, MAX_EVENT_BYTES, Refusal};
 pub use time::Time;

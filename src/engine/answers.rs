@@ -9,6 +9,7 @@ use super::state::{Answer, AnswerText, Erasure, Written};
 use super::times::{Dating, Times};
 use super::{Engine, Thread};
 use crate::contract::{AnswerChange, Cause, Id, Refusal, Time};
+use crate::model::is_chatter;
 use crate::model::signals::{self, Ballot};
 
 impl Engine<'_> {
@@ -38,7 +39,7 @@ impl Engine<'_> {
                 let part = Part::AnswerText(id.clone());
                 if merged == Merged::Value {
                     self.outdate_text(thread, &part)?;
-                    answer.written = Some(self.read_answer(&text));
+                    answer.written = Some(self.read_answer(&thread.id, &text));
                     thread.lesson_cache.keep(part.clone(), self.features);
                     edit.rewrote_text = thread.answers.contains_key(&id);
                 }
@@ -95,11 +96,12 @@ impl Engine<'_> {
         }
     }
 
-    pub(super) fn read_answer(&mut self, text: &AnswerText) -> Written {
+    pub(super) fn read_answer(&mut self, thread: &Id, text: &AnswerText) -> Written {
         let body = text.plain_body();
         let features = self.features.read_answer(&body.text);
         Written {
-            score: (!features.is_empty()).then(|| self.scorer.model.score_answer(features)),
+            score: (!features.is_empty()).then(|| self.scorer.model.of(thread.community()).score_answer(features)),
+            is_chatter: is_chatter(&body.text),
             sourced: signals::cites_source(&body, text.sources.items(), &self.settings.signals),
         }
     }

@@ -51,7 +51,7 @@ impl Engine<'_> {
         }
         let ruling = match grounds {
             Some(grounds) => self.judge(&grounds),
-            None => last?.ruling(),
+            None => last?.ruling(self.settings.routing.threshold_in(thread.id.community())),
         };
         let stage = stage(thread, grounds.as_ref());
         let (p_subjective, route, reason) = match (stage, thread.label(), last) {
@@ -59,7 +59,8 @@ impl Engine<'_> {
             (_, Some(Orientation::Subjective), _) => (1.0, Route::Users, Reason::Label),
             (_, Some(Orientation::Objective), _) => (0.0, Route::FactualQa, Reason::Label),
             _ => {
-                let route = ruling.route(self.threshold(stage, last.filter(|_| leans)));
+                let threshold = ruling.threshold + self.lean(stage, last.filter(|_| leans));
+                let route = Ruling { threshold, ..ruling }.route();
                 (ruling.p_subjective, route, ruling.basis.reason())
             }
         };
@@ -100,7 +101,7 @@ impl Engine<'_> {
         // The first route is the one that people act on, which for a held question is not that of revision 1.
         let (first_p, first_route) = match summary.published.filter(|_| summary.held.is_none()) {
             Some(last) => (last.first_p, last.first_route),
-            None if reason == Reason::Label => (model_p as f32, Some(ruling.route(self.threshold(stage, None)))),
+            None if reason == Reason::Label => (model_p as f32, Some(ruling.route())),
             None => (model_p as f32, Some(route)),
         };
         summary.published =
@@ -114,12 +115,12 @@ impl Engine<'_> {
     }
 
     /// While a thread is open, the threshold leans towards the route that the model last gave it.
-    fn threshold(&self, stage: Stage, last: Option<Published>) -> f64 {
-        let routing = &self.settings.routing;
+    fn lean(&self, stage: Stage, last: Option<Published>) -> f64 {
+        let margin = self.settings.routing.margin;
         match last.filter(|last| matches!(stage, Stage::Question | Stage::Answers) && last.leads_by_model()) {
-            Some(Published { route: Route::Users, .. }) => routing.threshold - routing.margin,
-            Some(Published { route: Route::FactualQa, .. }) => routing.threshold + routing.margin,
-            None => routing.threshold,
+            Some(Published { route: Route::Users, .. }) => -margin,
+            Some(Published { route: Route::FactualQa, .. }) => margin,
+            None => 0.0,
         }
     }
 }
@@ -134,9 +135,9 @@ impl Published {
     }
 
     /// All that a stub knows.
-    fn ruling(&self) -> Ruling {
+    fn ruling(&self, threshold: f64) -> Ruling {
         let (views, signals) = Default::default();
-        Ruling { p_subjective: self.model_p, basis: self.basis, uncertain: false, views, signals }
+        Ruling { p_subjective: self.model_p, threshold, basis: self.basis, uncertain: false, views, signals }
     }
 }
 

@@ -48,8 +48,13 @@ impl Engine<'_> {
         let is_undecided = grounds.opinion.is_none() && !matches!(decision.reason, Reason::Label | Reason::Rule);
 
         let is_due = edit.question.is_some() && asked.has_text && asked.reviewed_at.is_none() && is_undecided;
+        // A label teaches the encoder only through the embedding that comes with an assessment. A teacher's label on
+        // a settled thread goes without, since the assessment would wake it.
+        let is_labelled = thread.label().is_some() || summary.taught_label().is_some() && !summary.is_settled();
+        let lacks_embedding = is_labelled && asked.has_text && asked.reviewed_at.is_none() && grounds.opinion.is_none();
         let review = (is_due && grounds.wants_review(self.scorer.model, self.settings))
             .then_some(if is_live { Review::Live } else { Review::History })
+            .or((lacks_embedding && self.settings.expects_review()).then_some(Review::History))
             .filter(|&review| review == Review::Live || self.settings.expects_review());
         let starts_waiting = review == Some(Review::Live) && standing.is_none() && self.waits;
         let still_waits = summary.held.is_some() && is_undecided && !edit.reworded;
@@ -83,7 +88,7 @@ impl Engine<'_> {
             asked.reviewed_at = Some(self.now);
             let output = if review == Review::Live { Output::Review } else { Output::HistoryReview };
             self.outputs.push(output(work.clone()));
-            let skips = plan.routes && !self.settings.routing_wait().is_zero();
+            let skips = review == Review::Live && plan.routes && !self.settings.routing_wait().is_zero();
             self.outputs.extend(skips.then_some(Output::Wait(Wait::Skipped)));
         }
         if plan.routes {

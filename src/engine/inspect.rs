@@ -48,7 +48,7 @@ impl StoredThread {
             let body = decode::<AnswerText>(text)?.plain_body().text.into_owned();
             answers.push(thread::Answer { id: Some(id), body, ..thread::Answer::default() });
         }
-        let post = question.post();
+        let post = question.post(id.community());
         let (community, question_id) = id.split();
         let thread = thread::WholeThread {
             id: Some(question_id),

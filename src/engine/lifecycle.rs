@@ -86,6 +86,7 @@ impl Engine<'_> {
                 None => self.parts.remove(&thread.id, Part::Answer(id))?,
             }
         }
+        self.replace_embedding(thread, None)?;
         let Summary { life, deletions, labels, asked, published, sent, .. } = std::mem::take(&mut thread.summary);
         if asked.is_some() {
             self.parts.remove(&thread.id, Part::Question)?;

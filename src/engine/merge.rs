@@ -6,11 +6,10 @@ use serde::Serialize;
 use super::deletions::Deletions;
 use super::field::{Field, Merged, earliest};
 use super::parts::Part;
-use super::state::{Asked, Assessed, Life, Phase, Question};
+use super::state::{Asked, Life, Phase, Question};
 use super::times::Times;
-use super::{Engine, Output, Thread};
-use crate::contract::{Assessment, Cause, Change, Deletion, MAX_EVENT_BYTES, QuestionChange, Refusal, Wait};
-use crate::model::Opinion;
+use super::{Engine, Thread};
+use crate::contract::{Cause, Change, Deletion, MAX_EVENT_BYTES, QuestionChange, Refusal};
 
 /// What a merge did.
 #[derive(Default)]
@@ -47,31 +46,9 @@ impl Engine<'_> {
             Change::Reopened => {
                 summary.resolved.merge(times, Some(false)).max(summary.accepted.merge(times, Some(None)))
             }
-            Change::Assessment(assessment) => return Ok(Ok(self.merge_assessment(thread, &assessment, times))),
+            Change::Assessment(assessment) => return self.merge_assessment(thread, &assessment, times).map(Ok),
         };
         Ok(Ok(Edit { merged, ..Edit::default() }))
-    }
-
-    fn merge_assessment(&mut self, thread: &mut Thread, assessment: &Assessment, times: Times) -> Edit {
-        let (summary, &Assessment { p_subjective, p_no_question, revision, .. }) = (&mut thread.summary, assessment);
-        if summary.is_outdated(revision) {
-            return Edit::default();
-        }
-        let had_opinion = summary.opinion().is_some();
-        // However new a void assessment is, it must not keep out one that names the present wording.
-        if !had_opinion && summary.asked.is_some() && revision.is_some() {
-            summary.assessment = Default::default();
-        }
-        let opinion = Opinion { p_subjective: p_subjective as f32, p_no_question: p_no_question.map(|p| p as f32) };
-        let mut merged = summary.assessment.merge(times, Some(Assessed { opinion, revision }));
-        let is_first = !had_opinion && summary.opinion().is_some();
-        merged = if is_first { Merged::Value } else { merged };
-        let requested = summary.asked.filter(|_| is_first).and_then(|asked| asked.reviewed_at.zip(Some(asked.fresh)));
-        let is_timely = requested.is_some_and(|(since, fresh)| {
-            summary.held.is_some() || (fresh && self.now.since(since) < self.settings.routing_wait())
-        });
-        self.outputs.extend(is_timely.then_some(Output::Wait(Wait::Answered)));
-        Edit { merged, answered_review: requested.is_some(), ..Edit::default() }
     }
 
     fn merge_question(&mut self, thread: &mut Thread, change: QuestionChange, times: Times) -> Merge {
@@ -107,7 +84,7 @@ impl Engine<'_> {
         let asked_at = question.created_at.value().or(question.first_event_at).unwrap_or(at);
         let reworded = wording == Merged::Value;
         let mut asked = Asked {
-            reading: question.post().read(self.scorer.model, self.settings, self.features),
+            reading: question.post(thread.id.community()).read(self.scorer.model, self.settings, self.features),
             has_text: !(question.title.text().trim().is_empty() && question.body.text().trim().is_empty()),
             fresh: times.arrived.since(asked_at) <= self.settings.routing.max_age,
             reworded_at: known.and_then(|known| known.reworded_at),
@@ -129,6 +106,10 @@ impl Engine<'_> {
             asked.reworded_at = worded_at.filter(|_| worded_at > question.first_event_at).min(Some(times.arrived));
         }
         thread.summary.asked = Some(asked);
+        // An embedding must not outlast the wording that it was made from.
+        if reworded && thread.summary.opinion().is_none() {
+            self.replace_embedding(thread, None)?;
+        }
         thread.lesson_cache.keep(Part::Question, self.features);
         Ok(Ok(Edit { merged, question: Some(question), reworded, rewrote_text: true, answered_review: false }))
     }
@@ -141,12 +122,14 @@ impl Engine<'_> {
         thread.summary.era = self.scorer.era;
         if let Some(asked) = &mut thread.summary.asked {
             let question: Question = self.parts.load(&thread.id, Part::Question)?;
-            asked.reading = question.post().read(self.scorer.model, self.settings, self.features);
+            asked.reading = question.post(thread.id.community()).read(self.scorer.model, self.settings, self.features);
         }
+        let model = self.scorer.model.of(thread.id.community());
+        thread.summary.correction = self.embedding(thread)?.map(|embedding| model.score_embedding(&embedding));
         for (id, mut answer) in thread.take_answers() {
             if answer.written.is_some() {
                 let text = self.answer_text(thread, &id, &answer)?;
-                answer.written = Some(self.read_answer(&text));
+                answer.written = Some(self.read_answer(&thread.id, &text));
             }
             thread.change_answer(id, answer);
         }

@@ -1,6 +1,7 @@
 //! The pure core. An event, a thread, a model and the time go in; decisions, lessons and changed parts come out.
 
 mod answers;
+mod assessments;
 mod decide;
 mod deletions;
 mod dispatch;

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::state::{Answer, AnswerText, Question, Summary};
 use super::version_1;
-use crate::contract::Id;
+use crate::contract::{Embedding, Id};
 use crate::stored::RecordFormat;
 
 const FORMAT: RecordFormat = RecordFormat { name: "changelog record", version: 2 };
@@ -54,6 +54,11 @@ impl Stored for AnswerText {
     type Version1 = version_1::AnswerText;
 }
 
+/// Version 1 wrote none.
+impl Stored for Embedding {
+    type Version1 = Self;
+}
+
 pub(super) fn decode<T: Stored>(bytes: &[u8]) -> Result<T> {
     FORMAT.decode_migrating::<T, T::Version1>(bytes)
 }
@@ -64,6 +69,8 @@ pub enum Part {
     Answer(Id),
     Question,
     AnswerText(Id),
+    /// The assessment's. It follows from the question's text, and so is stored and erased as text is.
+    Embedding,
 }
 
 impl Part {
@@ -74,6 +81,7 @@ impl Part {
             Self::Answer(id) => (b'a', id.as_str().as_bytes()),
             Self::Question => (b'Q', b""),
             Self::AnswerText(id) => (b'A', id.as_str().as_bytes()),
+            Self::Embedding => (b'E', b""),
         }
     }
 
@@ -82,6 +90,7 @@ impl Part {
             (b's', []) => Self::Summary,
             (b'a', _) => Self::Answer(id(answer)?),
             (b'Q', []) => Self::Question,
+            (b'E', []) => Self::Embedding,
             (b'A', _) => Self::AnswerText(id(answer)?),
             _ => bail!("a changelog key names an unknown part: upgrade askroute"),
         })

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::deletions::Deletions;
 use super::field::Field;
 use super::labels::Labels;
-use crate::contract::{BodyFormat, Id, Metadata, Reason, Route, Stage, Time};
+use crate::contract::{BodyFormat, CommunityKey, Id, Metadata, Reason, Route, Stage, Time};
 use crate::engine::routing::{Basis, Post, Reading};
 use crate::model::text::Plain;
-use crate::model::{Opinion, TextScore};
+use crate::model::{TextScore, WeighedOpinion};
 
 /// Which timer a thread is waiting for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +44,8 @@ pub struct Summary {
     pub accepted: Field<Option<Id>>,
     pub labels: Option<Box<Labels>>,
     pub assessment: Field<Assessed>,
+    /// What the community's heads made of the assessment's embedding. Present while there is an embedding part.
+    pub correction: Option<f32>,
     /// Present once there is a question part.
     pub asked: Option<Asked>,
     /// The era of the model that gave the kept scores.
@@ -76,9 +78,10 @@ impl Summary {
     }
 
     /// The newest assessment, unless it is of an earlier wording.
-    pub fn opinion(&self) -> Option<Opinion> {
-        let assessed = self.assessment.get()?;
-        self.is_of_present_wording(assessed.revision, self.assessment.changed_at()).then_some(assessed.opinion)
+    pub fn opinion(&self) -> Option<WeighedOpinion> {
+        let &Assessed { p_subjective, p_no_question, revision } = self.assessment.get()?;
+        let opinion = WeighedOpinion { p_subjective, p_no_question, correction: self.correction.unwrap_or(0.0) };
+        self.is_of_present_wording(revision, self.assessment.changed_at()).then_some(opinion)
     }
 
     /// Whether a judgement is about the question as it now reads: by the revision that it answers, or else by its time.
@@ -97,7 +100,8 @@ impl Summary {
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct Assessed {
-    pub opinion: Opinion,
+    pub p_subjective: f32,
+    pub p_no_question: Option<f32>,
     /// The decision that it answers.
     pub revision: Option<u32>,
 }
@@ -186,8 +190,9 @@ pub struct Question {
 }
 
 impl Question {
-    pub fn post(&self) -> Post<'_> {
+    pub fn post(&self, community: CommunityKey) -> Post<'_> {
         Post {
+            community,
             title: self.title.text(),
             body: self.body.text(),
             body_format: self.body_format.value(),
@@ -224,6 +229,7 @@ pub struct Erasure {
 pub struct Written {
     pub score: Option<TextScore>,
     pub sourced: bool,
+    pub is_chatter: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use super::state::{self, AnswerText, Markup, Question};
 use super::{Engine, Output, Thread};
 use crate::contract::Signals;
 use crate::engine::routing::Basis;
-use crate::model::learning::{Bag, Lesson, Taught, Update};
+use crate::model::learning::{Bag, Lesson, LessonSettings, Taught, Update};
 use crate::model::text::{Bucket, Features, Plain};
 
 const ANSWERS_IN_LESSON: usize = 3;
@@ -102,6 +102,9 @@ impl Engine<'_> {
         thread.summary.taught = ripe
             .map(|_| state::Taught { answers: thread.ranking.earliest(ANSWERS_IN_LESSON), markup: Markup::Version2 });
         let (label, origin) = thread.summary.taught_label().map(|label| (label.orientation, label.origin)).unzip();
+        let is_assessed = ripe.is_some_and(|(evidence, _)| evidence.assessment.is_some());
+        let embedding = if is_assessed { self.embedding(thread)? } else { None };
+        let settings = Some(LessonSettings::new(self.settings, thread.id.community()));
         Ok(self.read_lesson(thread)?.zip(ripe).map(|(Taught { thread, question, answers }, (evidence, published))| {
             Lesson {
                 thread,
@@ -111,6 +114,8 @@ impl Engine<'_> {
                 label,
                 origin: origin.unwrap_or_default(),
                 first_p: published.first_p,
+                embedding,
+                settings,
             }
         }))
     }

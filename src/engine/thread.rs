@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use foldhash::HashMap;
 
 use super::parts::{self, Part, Parts};
-use super::state::{Answer, Phase, Summary};
+use super::state::{Answer, Phase, Summary, Written};
 use super::teach::LessonCache;
 use crate::contract::{Id, Orientation, Time};
 use crate::engine::routing::Grounds;
@@ -18,6 +18,8 @@ pub struct Thread {
     pub(super) answers: HashMap<Id, Answer>,
     pub(super) ranking: Ranking,
     scores: AnswerScores,
+    /// How many of the answers in `ranking` are chatter.
+    chatter: u32,
     /// The latest arrival over all parts.
     pub(super) seen_at: Time,
     /// The summary as it was last stored.
@@ -35,6 +37,7 @@ impl Thread {
             answers: HashMap::default(),
             ranking: Ranking::default(),
             scores: AnswerScores::default(),
+            chatter: 0,
             seen_at: Time::default(),
             stored: None,
             changed_answers: Vec::new(),
@@ -106,6 +109,7 @@ impl Thread {
             reading,
             answers: self.scores.mean(),
             tally: self.ranking.tally(self.summary.accepted.get().and_then(Option::as_ref), reading.poll),
+            chatter: self.chatter,
             opinion: self.summary.opinion(),
         })
     }
@@ -116,17 +120,25 @@ impl Thread {
     }
 
     pub(super) fn take_answers(&mut self) -> Vec<(Id, Answer)> {
-        (self.ranking, self.scores) = Default::default();
+        (self.ranking, self.scores, self.chatter) = Default::default();
         let mut answers: Vec<_> = std::mem::take(&mut self.answers).into_iter().collect();
         answers.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         answers
     }
 
     fn put_answer(&mut self, id: Id, answer: Answer) {
-        let score = |answer: &Answer| answer.ballot().and(answer.written?.score);
+        let counted = |answer: &Answer| answer.ballot().and(answer.written);
         self.ranking.set(&id, answer.ballot());
-        score(&answer).inspect(|&new| self.scores.add(new));
-        self.answers.insert(id, answer).as_ref().and_then(score).inspect(|&old| self.scores.remove(old));
+        match counted(&answer) {
+            Some(Written { is_chatter: true, .. }) => self.chatter += 1,
+            Some(Written { score: Some(score), .. }) => self.scores.add(score),
+            _ => {}
+        }
+        match self.answers.insert(id, answer).as_ref().and_then(counted) {
+            Some(Written { is_chatter: true, .. }) => self.chatter -= 1,
+            Some(Written { score: Some(score), .. }) => self.scores.remove(score),
+            _ => {}
+        }
     }
 }
 

@@ -7,11 +7,11 @@ use serde::Deserialize;
 
 use super::field::Field;
 use super::labels::Labels;
-use super::state::{self, Assessed, Life, Markup, Sent, Taught, Written};
+use super::state::{self, Assessed, Life, Markup, Sent, Taught};
 use super::times::MAX_CLOCK_SKEW;
-use crate::contract::{BodyFormat, Id, Orientation, Reason, Route, Stage, Time};
+use crate::contract::{BodyFormat, CommunityKey, Id, Orientation, Reason, Route, Stage, Time};
 use crate::engine::routing::{Basis, Reading};
-use crate::model::{Opinion, TextScore};
+use crate::model::TextScore;
 
 #[derive(Deserialize)]
 pub struct Summary {
@@ -70,6 +70,12 @@ pub struct Answer {
 }
 
 #[derive(Deserialize)]
+struct Written {
+    score: Option<TextScore>,
+    sourced: bool,
+}
+
+#[derive(Deserialize)]
 pub struct AnswerText {
     body: Field<String>,
     body_format: Field<BodyFormat>,
@@ -87,11 +93,18 @@ fn is_impossible(time: Time) -> bool {
 
 impl From<Summary> for state::Summary {
     fn from(old: Summary) -> Self {
-        let assessed =
-            |p_subjective| Assessed { opinion: Opinion { p_subjective, p_no_question: None }, revision: None };
+        let assessed = |p_subjective| Assessed { p_subjective, p_no_question: None, revision: None };
         // The thread keeps its route until it is edited, so that an upgrade by itself pages nobody.
         let asked = |Asked { score, has_text, poll, fresh }| state::Asked {
-            reading: Reading { score, poll, is_english: true, is_readable: true, no_question: None, rule: None },
+            reading: Reading {
+                community: CommunityKey::UNNAMED,
+                score,
+                poll,
+                is_english: true,
+                is_readable: true,
+                no_question: None,
+                rule: None,
+            },
             has_text,
             fresh,
             reworded_at: None,
@@ -121,6 +134,7 @@ impl From<Summary> for state::Summary {
             accepted: mended(old.accepted),
             labels: Labels::of_moderator(mended(old.label)),
             assessment: mended(old.assessment).map(assessed),
+            correction: None,
             asked: old.asked.map(asked),
             era: old.era,
             published: old.published.map(published),
@@ -163,7 +177,7 @@ impl From<Answer> for state::Answer {
             likes: mended(old.likes),
             votes: mended(old.votes),
             automated: mended(old.automated),
-            written: old.written,
+            written: old.written.map(|Written { score, sourced }| state::Written { score, sourced, is_chatter: false }),
         }
     }
 }

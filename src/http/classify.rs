@@ -160,7 +160,8 @@ fn judge(
     let is_due = Scope::of(false, false, settings).covers(&grounds, replica.read().scorer().model, settings);
     if let Some(reviewer) = reviewer.filter(|_| is_due) {
         let failed = |_| Failure(StatusCode::INTERNAL_SERVER_ERROR, "the encoder failed".into());
-        grounds.opinion = reviewer.assess(&[(&thread, grounds.reading.is_english)]).map_err(failed)?.pop().flatten();
+        let opinion = reviewer.assess(&[(&thread, grounds.reading.is_english)]).map_err(failed)?.pop().flatten();
+        grounds.consider(opinion.as_ref(), replica.read().scorer().model);
     }
     let replica = replica.read();
     let scorer = replica.scorer();
@@ -171,11 +172,11 @@ fn judge(
         community: thread.community,
         orientation: Orientation::of(p_subjective),
         p_subjective,
-        route: ruling.route(settings.routing.threshold),
+        route: ruling.route(),
         reason: basis.reason(),
         views,
         signals,
         model: scorer.name.into(),
-        second_opinion: is_due.then(|| Consulted::of(grounds.opinion)),
+        second_opinion: is_due.then(|| Consulted::of(&grounds)),
     })
 }

@@ -120,5 +120,6 @@ fn assessment(fields: &mut Fields) -> Result<Assessment, Misread> {
         source: fields.require::<Name>("source")?.0,
         p_no_question: fields.take("p_no_question")?.map(|Probability(p)| p),
         revision: fields.take("revision")?,
+        embedding: fields.take("embedding")?,
     })
 }

@@ -4,8 +4,8 @@ use std::mem::take;
 
 use super::value::Value;
 use crate::contract::{
-    BodyFormat, Id, Judgement, LabelOrigin, MAX_SOURCE_BYTES, MAX_SOURCES, MAX_TAG_BYTES, MAX_TAGS, Metadata,
-    Orientation,
+    BodyFormat, Embedding, Id, Judgement, LabelOrigin, MAX_SOURCE_BYTES, MAX_SOURCES, MAX_TAG_BYTES, MAX_TAGS,
+    Metadata, Orientation,
 };
 
 /// What Debezium sends in place of a long value that an update left as it was.
@@ -235,6 +235,12 @@ impl Read for Metadata {
             _ if value.text() == Some("") => Ok(Some(Self::default())),
             _ => Err(Problem::Unreadable("expected a JSON object")),
         }
+    }
+}
+
+impl Read for Embedding {
+    fn read(value: &mut Value) -> Reading<Self> {
+        expected(value.text().and_then(|text| text.parse().ok()), value, "expected one that askroute's encoder wrote")
     }
 }
 

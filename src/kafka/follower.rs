@@ -12,9 +12,6 @@ use crate::model::Model;
 use crate::runtime::{Fault, ModelReplica, Shared, SnapshotKind};
 use crate::telemetry::{Accuracy, METRICS, Pulse};
 
-pub const OTHER_LEARNER_SETTINGS: &str = "the cluster's model learns under another routing.threshold or other [signals]: \
-    to change them, run `askroute model export` and then `askroute model publish` with that file";
-
 const REPORT_EVERY: Duration = Duration::from_millis(250);
 
 pub fn follow_lessons(cluster: &Cluster, shared: &Shared, pulse: &Pulse) -> Result<()> {
@@ -46,9 +43,6 @@ fn follow(log: &LessonLog, cluster: &Cluster, shared: &Shared, pulse: &Pulse) ->
             );
             if !settings.learning.enabled && !replica.read().learner().is_paused() {
                 warn!("learning.enabled is false, but this cluster already has a model: run `askroute model pause`");
-            }
-            if !replica.read().learner().agrees_with(settings) {
-                warn!("{OTHER_LEARNER_SETTINGS}");
             }
             replica
         }

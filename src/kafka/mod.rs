@@ -38,7 +38,7 @@ pub use arrivals::{Arrivals, Fingerprint};
 pub use changelog::KafkaChangelog;
 pub use client::Cluster;
 pub use dead_letters::{DeadLetter, DeadLetters};
-pub use follower::{OTHER_LEARNER_SETTINGS, follow_lessons};
+pub use follower::follow_lessons;
 pub use lessons::LessonLog;
 pub use log::KafkaLog;
 pub use mock::InProcessBroker;

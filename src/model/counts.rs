@@ -1,9 +1,10 @@
-//! The platform's own Naive Bayes counts, in integers so that every instance gets the same ones.
+//! A community's own Naive Bayes counts, in integers so that every instance gets the same ones.
 
 use std::f64::consts::LN_2;
 
 use serde::{Deserialize, Serialize};
 
+use super::count_table::{CountTable, Pair};
 use crate::contract::Orientation;
 use crate::model::text::{BUCKETS, Bucket};
 
@@ -16,14 +17,18 @@ const FACTORS: usize = 24;
 /// Multinomial Naive Bayes for one view.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
-    /// Empty until the first lesson.
-    counts: Vec<[u32; 2]>,
+    counts: CountTable,
     totals: [u64; 2],
 }
 
 impl Counts {
     /// The weight of one sure lesson.
     pub const UNIT: u32 = 1 << 10;
+
+    /// Takes a pair for every bucket, or none at all.
+    pub(super) fn from_dense(pairs: Vec<Pair>, totals: [u64; 2]) -> Self {
+        Self { counts: if pairs.is_empty() { CountTable::default() } else { CountTable::Dense(pairs) }, totals }
+    }
 
     pub fn add(&mut self, buckets: &[Bucket], orientation: Orientation, weight: u32) {
         self.change(buckets, orientation, |count| count.saturating_add(weight));
@@ -34,8 +39,13 @@ impl Counts {
     }
 
     pub fn halve(&mut self) {
-        self.counts.as_flattened_mut().iter_mut().for_each(|count| *count /= 2);
-        self.totals = self.sums();
+        self.counts.halve();
+        self.totals = self.counts.sums();
+    }
+
+    /// Roughly what they take in memory.
+    pub fn size_bytes(&self) -> usize {
+        self.counts.size_bytes()
     }
 
     /// The weight of all features, by orientation.
@@ -61,8 +71,7 @@ impl Counts {
         let (mut fraction, mut exponent, mut features) = (1.0, 0, 0);
         let mut found = [[0; 2]; 8 * FACTORS];
         for buckets in parts.into_iter().flat_map(|part| part.chunks(8 * FACTORS)) {
-            // With nothing between them, many reads can wait for memory at once.
-            found.iter_mut().zip(buckets).for_each(|(counts, &bucket)| *counts = self.counts[bucket as usize]);
+            self.counts.read(buckets, &mut found);
             for factors in found[..buckets.len()].chunks(FACTORS) {
                 let multiply = |products: [f64; 2], counts: &[u32; 2]| {
                     [0, 1].map(|class| products[class] * (f64::from(counts[class]) * scales[class] + smoothing))
@@ -78,7 +87,7 @@ impl Counts {
 
     /// Whether counts that were read from a file are safe to use.
     pub(super) fn is_sound(&self) -> bool {
-        [0, BUCKETS].contains(&self.counts.len()) && self.totals == self.sums()
+        self.counts.is_sound() && self.totals == self.counts.sums()
     }
 
     /// Grows with the counts, so that seeing the same traffic again makes the model no surer.
@@ -86,18 +95,13 @@ impl Counts {
         (class_size / BUCKETS as f64).max(Self::UNIT.into()) / 2.0
     }
 
-    fn sums(&self) -> [u64; 2] {
-        [0, 1].map(|class| self.counts.iter().map(|pair| u64::from(pair[class])).sum())
-    }
-
     fn change(&mut self, buckets: &[Bucket], orientation: Orientation, change: impl Fn(u32) -> u32) {
-        self.counts.resize(BUCKETS, [0; 2]);
         let mut total = self.totals[orientation as usize];
-        for &bucket in buckets {
-            let count = &mut self.counts[bucket as usize][orientation as usize];
+        self.counts.change(buckets, |pair| {
+            let count = &mut pair[orientation as usize];
             let before = std::mem::replace(count, change(*count));
             total = total + u64::from(*count) - u64::from(before);
-        }
+        });
         self.totals[orientation as usize] = total;
     }
 }

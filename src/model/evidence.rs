@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Model;
-use crate::contract::Id;
+use super::{LocalModel, Model, is_chatter};
+use crate::contract::{CommunityKey, Id};
 use crate::model::signals::{self, Ballot, Ranking, Tally};
 use crate::model::text::{Features, Plain};
 use crate::model::thread::WholeThread;
@@ -14,18 +14,21 @@ use crate::settings::SignalSettings;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     pub question: TextScore,
-    /// The mean over the answers that have text.
+    /// The mean over the answers that have text, chatter aside.
     pub answers: Option<TextScore>,
     pub tally: Tally,
     /// Another model's probability of subjective.
     pub assessment: Option<f32>,
+    /// The log-odds that the community's heads add to the assessment. Lessons carry the embedding instead.
+    #[serde(skip)]
+    pub correction: f32,
 }
 
 /// Log-odds of subjective for one text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TextScore {
     pub base: f32,
-    /// The score of the platform's counts. [`Fusion::blend`](super::Fusion::blend) decides how much of it is added.
+    /// The score of the community's counts. [`Fusion::blend`](super::Fusion::blend) decides how much of it is added.
     pub learned: f32,
 }
 
@@ -70,30 +73,33 @@ impl AnswerScores {
     }
 }
 
-impl Model {
-    /// The mean score of a thread's answers, and what the community did with them.
+impl LocalModel<'_> {
+    /// The mean score of a thread's answers, what the community did with them, and how many of them are chatter.
     pub fn score_answers(
-        &self,
+        self,
         thread: &WholeThread,
         settings: &SignalSettings,
         features: &mut Features,
-    ) -> (Option<TextScore>, Tally) {
-        let mut scores = AnswerScores::default();
+    ) -> (Option<TextScore>, Tally, u32) {
+        let (mut scores, mut chatter) = (AnswerScores::default(), 0);
         let tally = thread.tally(settings, |body| {
-            if !features.read_answer(&body.text).is_empty() {
+            if is_chatter(&body.text) {
+                chatter += 1;
+            } else if !features.read_answer(&body.text).is_empty() {
                 scores.add(self.score_answer(features));
             }
         });
-        (scores.mean(), tally)
+        (scores.mean(), tally, chatter)
     }
 }
 
 impl Evidence {
     /// What a model makes of a thread by itself, with no screen, rules or second opinion.
     pub fn of_thread(thread: &WholeThread, model: &Model, settings: &SignalSettings, features: &mut Features) -> Self {
-        let (answers, tally) = model.score_answers(thread, settings, features);
+        let model = model.of(thread.community_key());
+        let (answers, tally, chatter) = model.score_answers(thread, settings, features);
         let question = model.score_question(features.read_question(&thread.plain_title(), &thread.plain_body().text));
-        Self { question, answers, tally, assessment: None }
+        Self { question, answers, tally: tally.without(chatter), ..Self::default() }
     }
 
     /// What was known at the moment of asking.
@@ -103,6 +109,10 @@ impl Evidence {
 }
 
 impl<A: Default> WholeThread<A> {
+    pub fn community_key(&self) -> CommunityKey {
+        CommunityKey::of(self.community.as_ref())
+    }
+
     fn is_poll(&self, settings: &SignalSettings) -> bool {
         self.poll || signals::is_poll(&self.category, &self.tags, settings)
     }

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
-use super::{Evidence, Inputs, Model, rounded};
+use super::{Evidence, Inputs, LocalModel, is_chatter, rounded};
 use crate::contract::{Orientation, Signal};
 use crate::model::text::{Features, Named, Plain, Zone};
 use crate::model::thread::WholeThread;
@@ -36,7 +36,7 @@ pub enum Cause {
     OtherWords,
     /// Where the model starts from, before it reads a word.
     Prior,
-    /// What the platform's own counts make of the words.
+    /// What the community's own counts make of the words, and its heads of the embedding.
     Learned,
     /// That there are answers, and how many.
     Answered,
@@ -58,26 +58,26 @@ impl Explanation {
     }
 }
 
-impl Model {
+impl LocalModel<'_> {
     /// `evidence` must come from this thread and this model. Answers are explained if it has any.
     pub fn explain(
-        &self,
+        self,
         thread: &WholeThread,
         evidence: &Evidence,
         settings: &SignalSettings,
         words: usize,
     ) -> Explanation {
-        let evidence = &self.fusion.blend(evidence);
+        let evidence = &self.fusion().blend(&self.in_force(evidence));
         let signals = evidence.tally.signals(settings);
         let inputs = Inputs::new(evidence, &signals);
-        let (terms, weight) = (self.fusion.terms(&inputs), |place: usize| f64::from(self.fusion.weights[place]));
+        let (terms, weight) = (self.fusion().terms(&inputs), |place: usize| f64::from(self.fusion().weights[place]));
         let by_question = 1.0 + weight(Inputs::QUESTION) * inputs.values[Inputs::ANSWERED];
         let by_answers = weight(Inputs::ANSWERS) * inputs.values[Inputs::ANSWERED]
             + weight(Inputs::MANY_ANSWERS) * inputs.values[Inputs::CROWD];
         let both = |question: f32, answers: f32| by_question * f64::from(question) + by_answers * f64::from(answers);
         let answers = evidence.answers.unwrap_or_default();
-        let bases = [self.fusion.question.base, self.fusion.answers.base];
-        let prior = both(bases[0] * self.base.question_bias, bases[1] * self.base.answer_bias);
+        let bases = [self.fusion().question.base, self.fusion().answers.base];
+        let prior = both(bases[0] * self.shared.base.question_bias, bases[1] * self.shared.base.answer_bias);
 
         let mut causes = self.words(thread, by_question * f64::from(bases[0]), by_answers * f64::from(bases[1]));
         sort(&mut causes);
@@ -86,25 +86,29 @@ impl Model {
         causes.extend([
             (Cause::OtherWords, both(evidence.question.base, answers.base) - prior - listed),
             (Cause::Prior, prior),
-            (Cause::Learned, both(evidence.question.learned, answers.learned)),
+            (Cause::Learned, both(evidence.question.learned + evidence.correction, answers.learned)),
             (Cause::Answered, terms[Inputs::ANSWERED] + terms[Inputs::CROWD]),
-            (Cause::Assessment, by_question * (inputs.question - evidence.question.log_odds())),
+            (
+                Cause::Assessment,
+                by_question * (inputs.question - f64::from(evidence.correction) - evidence.question.log_odds()),
+            ),
         ]);
         let signal = |(signal, says)| (Cause::Signal { signal, says }, terms[Inputs::signal(signal, says)]);
         causes.extend(signals.fired().map(signal));
         sort(&mut causes);
         let all = causes.into_iter().map(|(cause, log_odds)| Contribution { cause, log_odds: rounded(log_odds) });
         Explanation {
-            log_odds: rounded(self.fusion.log_odds(&inputs)),
+            log_odds: rounded(self.fusion().log_odds(&inputs)),
             contributions: all.filter(|contribution| contribution.log_odds != 0.0).collect(),
         }
     }
 
     /// What each word and pair adds.
-    fn words(&self, thread: &WholeThread, by_question: f64, by_answers: f64) -> Vec<(Cause, f64)> {
+    fn words(self, thread: &WholeThread, by_question: f64, by_answers: f64) -> Vec<(Cause, f64)> {
         let question = Features::name_question(&thread.plain_title(), &thread.plain_body().text);
         let answers = thread.answers.iter().filter(|_| by_answers != 0.0);
-        let answers = answers.map(|answer| Features::name_answer(&Plain::new(&answer.body, thread.body_format).text));
+        let answers = answers.map(|answer| Plain::new(&answer.body, thread.body_format).text);
+        let answers = answers.filter(|text| !is_chatter(text)).map(|text| Features::name_answer(&text));
         let answers = Vec::from_iter(answers.filter(|named| !named.is_empty()));
         let by_answer = by_answers / answers.len() as f64;
         let (mut words, mut places) = (Vec::<(Cause, f64)>::new(), HashMap::default());
@@ -117,7 +121,7 @@ impl Model {
                     words.push((Cause::Words { text, zone }, 0.0));
                     words.len() - 1
                 });
-                words[place].1 += value * f64::from(self.base.weight(zone, bucket));
+                words[place].1 += value * f64::from(self.shared.base.weight(zone, bucket));
             }
         }
         words
@@ -131,14 +135,20 @@ fn sort(causes: &mut [(Cause, f64)]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::contract::CommunityKey;
     use crate::model::thread::Answer;
-    use crate::model::{Base, Counts, sigmoid};
+    use crate::model::{Base, Counts, Head, Learned, Model, sigmoid};
     use crate::settings::Settings;
 
     fn explain(model: &Model, thread: &WholeThread, assessment: Option<f32>, words: usize) -> (Explanation, f64) {
         let signals = Settings::default().signals;
-        let evidence =
-            Evidence { assessment, ..Evidence::of_thread(thread, model, &signals, &mut Features::default()) };
+        let correction = assessment.map_or(0.0, |_| 0.4);
+        let evidence = Evidence {
+            assessment,
+            correction,
+            ..Evidence::of_thread(thread, model, &signals, &mut Features::default())
+        };
+        let model = model.unnamed();
         (model.explain(thread, &evidence, &signals, words), model.judge(&evidence, &signals).p_subjective)
     }
 
@@ -163,11 +173,14 @@ mod tests {
             ..WholeThread::default()
         };
         let mut model = Model::load(None).unwrap();
+        let mut learned = Learned { fusion: model.fusion.clone(), ..Learned::default() };
         for (text, orientation) in [("I like cake.", Orientation::Subjective), ("Define it", Orientation::Objective)] {
             let buckets = Vec::from_iter(Features::default().read_answer(text).buckets());
-            model.question_counts.add(&buckets, orientation, 50 * Counts::UNIT);
+            learned.question_counts.add(&buckets, orientation, 50 * Counts::UNIT);
         }
-        (model.fusion.question.base, model.fusion.question.learned) = (0.7, 0.2);
+        (learned.fusion.question.base, learned.fusion.question.learned) = (0.7, 0.2);
+        learned.heads.add(Head { encoder: 1, weights: vec![1.0], bias: 0.0 });
+        model.communities.insert(CommunityKey::UNNAMED, learned);
         for words in [3, usize::MAX] {
             let (Explanation { log_odds, contributions }, p_subjective) = explain(&model, &thread, Some(0.2), words);
             assert!((sigmoid(log_odds) - p_subjective).abs() < 1e-3);

@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::base::MAX_MAGNITUDE;
-use super::{Fusion, Model, version_1};
+use super::{Fusion, Learned, Model, version_1};
+use crate::contract::CommunityKey;
 use crate::model::text::Features;
 use crate::stored::{self, Format};
 
@@ -45,17 +46,24 @@ impl Model {
 
     /// Whether it can score any text without a panic or an infinity.
     pub fn check(&self) -> Result<()> {
-        let Fusion { weights, question, answers } = self.fusion;
-        let blends = [question, answers].into_iter().flat_map(|blend| [blend.base, blend.learned, blend.bias]);
-        ensure!(blends.chain(weights).all(|weight| weight.abs() < MAX_MAGNITUDE), "its fusion is out of range");
-        ensure!(self.question_counts.is_sound() && self.answer_counts.is_sound(), "its counts do not add up");
+        ensure!(is_in_range(&self.fusion), "its fusion is out of range");
+        for (&key, Learned { name, question_counts, answer_counts, fusion, heads }) in &self.communities {
+            ensure!(key == CommunityKey::of(name.as_ref()), "a community is filed under another's name");
+            ensure!(is_in_range(fusion) && heads.is_sound(), "a community's weights are out of range");
+            ensure!(question_counts.is_sound() && answer_counts.is_sound(), "its counts do not add up");
+        }
         self.base.check()
     }
 }
 
+fn is_in_range(&Fusion { weights, question, answers }: &Fusion) -> bool {
+    let blends = [question, answers].into_iter().flat_map(|blend| [blend.base, blend.learned, blend.bias]);
+    blends.chain(weights).all(|weight| weight.abs() < MAX_MAGNITUDE)
+}
+
 fn from_version_1(body: &[u8]) -> Result<Vec<u8>> {
-    let (fingerprint, model) = postcard::take_from_bytes::<u64>(body)?;
-    Ok([postcard::to_stdvec(&fingerprint)?, version_1::add_literacy(model)?].concat())
+    let (fingerprint, model): (u64, version_1::Model) = postcard::from_bytes(body)?;
+    Ok(postcard::to_stdvec(&(fingerprint, model.migrate()?))?)
 }
 
 #[cfg(test)]
@@ -66,7 +74,7 @@ mod tests {
     use crate::contract::Orientation;
     use crate::model::text::BUCKETS;
     use crate::model::thread::{Answer, WholeThread};
-    use crate::model::{Base, Counts, Evidence};
+    use crate::model::{Base, Counts, Evidence, Head};
     use crate::settings::Settings;
 
     const HEADER: &[u8] = b"askroute model 2\n";
@@ -76,7 +84,9 @@ mod tests {
         let base = Base::quantise(|zone, bucket| (zone as usize + bucket % 7) as f32, 0.5, -0.25);
         let mut model = Model { base, ..Model::default() };
         model.fusion.weights[1] = 0.75;
-        model.answer_counts.add(&[0, 9], Orientation::Subjective, Counts::UNIT);
+        let learned = model.communities.entry(CommunityKey::UNNAMED).or_default();
+        learned.answer_counts.add(&[0, 9], Orientation::Subjective, Counts::UNIT);
+        learned.heads.add(Head { encoder: 3, weights: vec![0.5, -1.0], bias: 0.25 });
         zstd::decode_all(model.to_bytes().unwrap().strip_prefix(HEADER).unwrap()).unwrap()
     }
 
@@ -87,7 +97,7 @@ mod tests {
     /// If this must change, files that people have saved no longer load: raise the version.
     #[test]
     fn the_layout_is_pinned() {
-        assert_eq!((body().len(), murmur2::murmur2(&body(), 0)), (1_835_157, 632_375_928));
+        assert_eq!((body().len(), murmur2::murmur2(&body(), 0)), (1_310_977, 2_348_404_160));
     }
 
     #[test]
@@ -114,19 +124,19 @@ mod tests {
         /// The damage goes under the checksum, and near the lengths and numbers that lie between the tables.
         #[test]
         fn a_forged_file_is_refused_or_scores_any_thread(
-            table in 0..=6_usize,
-            offset in 0..100_usize,
+            table in 0..=5_usize,
+            offset in 0..200_usize,
             noise in prop::collection::vec(prop_oneof![Just(0xff), Just(0x7f), any::<u8>()], 1..9),
         ) {
             let mut body = body();
-            let at = if table < 6 { table * BUCKETS + offset } else { body.len() - noise.len() - offset };
+            let at = if table < 5 { table * BUCKETS + offset } else { body.len() - noise.len() - offset };
             body[at..][..noise.len()].copy_from_slice(&noise);
             if let Ok(model) = Model::from_bytes(&file(&body)) {
                 let answers = vec![Answer { body: "Mine.".into(), score: Some(3), ..Answer::default() }; 5];
                 let thread = WholeThread { title: "Which?".into(), body: "Tea. Why?".into(), answers, ..WholeThread::default() };
                 let signals = Settings::default().signals;
                 let evidence = Evidence::of_thread(&thread, &model, &signals, &mut Features::default());
-                prop_assert!((0.0..=1.0).contains(&model.judge(&evidence, &signals).p_subjective));
+                prop_assert!((0.0..=1.0).contains(&model.unnamed().judge(&evidence, &signals).p_subjective));
             }
         }
     }

@@ -9,6 +9,10 @@ use crate::settings::SignalSettings;
 /// An assessor has read the same question with a stronger model, so it mostly replaces the question view.
 pub const ASSESSMENT_SHARE: f64 = 0.8;
 
+/// The weights of answers and signals are trained beside the fast model. The assessor has already seen in the question
+/// much of what they tell, so beside an assessment they count for this much.
+const HINDSIGHT_BESIDE_ASSESSMENT: f64 = 0.5;
+
 /// A correction to the question's log-odds, so a thread with nothing else keeps the question's own probability.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fusion {
@@ -41,7 +45,7 @@ impl Blend {
 /// A thread's evidence as the numbers that the fusion weighs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Inputs {
-    /// The question's log-odds, with any assessment mixed in.
+    /// The question's log-odds, with any assessment and its correction mixed in.
     pub question: f64,
     /// Zero for whatever the thread lacks. The constants below name the places.
     pub values: [f64; Self::COUNT],
@@ -68,18 +72,29 @@ impl Inputs {
 
     pub fn new(evidence: &Evidence, signals: &Signals) -> Self {
         let own = evidence.question.log_odds();
-        let question = evidence.assessment.map_or(own, |p| own + ASSESSMENT_SHARE * (logit(p.into()) - own));
+        let assessed = |p: f32| own + ASSESSMENT_SHARE * (logit(p.into()) - own) + f64::from(evidence.correction);
+        let question = evidence.assessment.map_or(own, assessed);
+        let share = if evidence.assessment.is_some() { HINDSIGHT_BESIDE_ASSESSMENT } else { 1.0 };
         let mut values = [0.0; Self::COUNT];
         if let Some(answers) = evidence.answers.map(TextScore::log_odds) {
             let crowd = 1.0 - 1.0 / f64::from(evidence.tally.answers.max(1));
-            values[..Self::SIGNALS].copy_from_slice(&[1.0, question, answers, answers * crowd, crowd]);
+            let inputs = [1.0, question, answers, answers * crowd, crowd];
+            values[..Self::SIGNALS].copy_from_slice(&inputs.map(|input| share * input));
         }
-        signals.fired().for_each(|(signal, says)| values[Self::signal(signal, says)] = 1.0);
+        for (signal, says) in signals.fired() {
+            // A poll is the asker's own word, and no hindsight.
+            values[Self::signal(signal, says)] = if signal == Signal::Poll { 1.0 } else { share };
+        }
         Self { question, values }
     }
 }
 
 impl Fusion {
+    /// The same weights, with each view's base standing alone.
+    pub fn without_counts(&self) -> Self {
+        Self { weights: self.weights, ..Self::default() }
+    }
+
     /// Scores are blended only here, so those that threads have kept follow the learner and its guard at once.
     pub fn blend(&self, evidence: &Evidence) -> Evidence {
         let answers = evidence.answers.map(|score| self.answers.apply(score));

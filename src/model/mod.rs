@@ -1,13 +1,17 @@
-//! A model: a frozen base, the platform's own counts, and the fusion of their views.
+//! A model: a frozen base and a fusion of its views, which all communities share, and what each of them has learned.
 
 mod base;
+mod chatter;
+mod count_table;
 mod counts;
 mod evidence;
 mod explain;
 mod file;
 mod fusion;
+mod heads;
 pub mod learning;
 mod literacy;
+mod local;
 mod opinion;
 pub(crate) mod regression;
 mod screen;
@@ -17,28 +21,31 @@ pub mod thread;
 pub(crate) mod version_1;
 
 pub use base::Base;
+pub use chatter::is_chatter;
 pub use counts::Counts;
 pub use evidence::{AnswerScores, Evidence, TextScore};
 pub use explain::{Cause, Contribution, Explanation};
 pub use file::BASELINE_FORMAT;
 pub use fusion::{ASSESSMENT_SHARE, Blend, Fusion, Inputs};
+pub use heads::{Head, Heads, MAX_HEADS};
 pub use literacy::Literacy;
-pub use opinion::Opinion;
+pub use local::{Learned, LocalModel};
+pub use opinion::{Opinion, WeighedOpinion};
 pub use screen::{Screen, Screening};
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::contract::{Signals, Views};
-use crate::model::text::{Features, Zone};
-use crate::settings::SignalSettings;
+use crate::contract::{CommunityKey, Signals, Views};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Model {
     pub base: Base,
-    pub question_counts: Counts,
-    pub answer_counts: Counts,
+    /// As it was trained. Each community starts from it.
     pub fusion: Fusion,
     pub literacy: Literacy,
+    pub communities: BTreeMap<CommunityKey, Learned>,
 }
 
 /// What a model makes of a thread.
@@ -47,22 +54,6 @@ pub struct Verdict {
     pub p_subjective: f64,
     pub views: Views,
     pub signals: Signals,
-}
-
-impl Model {
-    pub fn score_question(&self, features: &Features) -> TextScore {
-        let base = self.base.score(features) + self.base.question_bias;
-        TextScore::new(base, self.question_counts.score(Zone::ALL.map(|zone| features.zone(zone))))
-    }
-
-    pub fn score_answer(&self, features: &Features) -> TextScore {
-        let base = self.base.score(features) + self.base.answer_bias;
-        TextScore::new(base, self.answer_counts.score([features.zone(Zone::Answer)]))
-    }
-
-    pub fn judge(&self, evidence: &Evidence, settings: &SignalSettings) -> Verdict {
-        self.fusion.judge(evidence, settings)
-    }
 }
 
 pub fn sigmoid(log_odds: f64) -> f64 {

@@ -47,8 +47,8 @@ pub enum Consulted {
 }
 
 impl Consulted {
-    pub fn of(opinion: Option<Opinion>) -> Self {
-        opinion.map_or(Self::Unavailable, |_| Self::Given)
+    pub fn of(grounds: &Grounds) -> Self {
+        grounds.opinion.map_or(Self::Unavailable, |_| Self::Given)
     }
 }
 
@@ -132,7 +132,8 @@ impl Reviewer {
         let questions = Vec::from_iter(places.iter().map(|&at| (threads[at], grounds[at].reading.is_english)));
         let mut consulted = vec![None; threads.len()];
         for (at, opinion) in places.into_iter().zip(self.assess_waiting(&questions)?) {
-            (grounds[at].opinion, consulted[at]) = (opinion, Some(Consulted::of(opinion)));
+            grounds[at].consider(opinion.as_ref(), model);
+            consulted[at] = Some(Consulted::of(&grounds[at]));
         }
         Ok(consulted)
     }
@@ -141,5 +142,5 @@ impl Reviewer {
 /// Rounded as an `assessment` event would have it, so that asking in place and asking through Kafka end alike.
 fn as_published(opinion: Opinion) -> Opinion {
     let round = |probability: f32| rounded(probability.into()) as f32;
-    Opinion { p_subjective: round(opinion.p_subjective), p_no_question: opinion.p_no_question.map(round) }
+    Opinion { p_subjective: round(opinion.p_subjective), p_no_question: opinion.p_no_question.map(round), ..opinion }
 }

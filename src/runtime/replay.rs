@@ -8,9 +8,11 @@ use super::threads::{EngineContext, MAX_OUTPUT_BYTES, Threads};
 use super::{LessonRecord, ModelReplica};
 use crate::contract::{Decision, Event, Time, Work};
 use crate::engine::{Outcome, Output, Phase};
+use crate::model::learning::Report;
 use crate::model::{Model, Opinion};
 use crate::runtime::store::Store;
 use crate::settings::Settings;
+use crate::telemetry::Alarm;
 
 /// Gives the second opinion on a question that the engine sends for review.
 pub type Assess<'a> = Box<dyn FnMut(&Work) -> Result<Option<Opinion>> + 'a>;
@@ -22,6 +24,8 @@ pub struct Replay<'a> {
     settings: &'a Settings,
     threads: Threads,
     replica: ModelReplica,
+    /// As it was after the last batch, so that the guard's alarms can be logged.
+    report: Report,
     /// Ticks with each event, so that among events with no time of their own the later one wins.
     clock: Time,
     unfinished: usize,
@@ -33,8 +37,9 @@ impl<'a> Replay<'a> {
         let mut threads = Threads::new(Store::temporary()?);
         threads.limit_memory(settings.daemon.cache.as_u64() as usize);
         let replica = ModelReplica::new(model, settings)?;
+        let (report, clock) = (replica.learner().report(), Time::now());
         let (requests, decisions) = Default::default();
-        Ok(Self { assess: None, requests, settings, threads, replica, clock: Time::now(), unfinished: 0, decisions })
+        Ok(Self { assess: None, requests, settings, threads, replica, report, clock, unfinished: 0, decisions })
     }
 
     /// Has each review answered before the next event, as it is when a daemon's reviewer keeps up.
@@ -90,6 +95,8 @@ impl<'a> Replay<'a> {
 
     fn finish_batch(&mut self) -> Result<()> {
         self.unfinished = 0;
+        let earlier = std::mem::replace(&mut self.report, self.replica.learner().report());
+        self.report.alarms_since(&earlier).into_iter().for_each(Alarm::record);
         self.run_engine(|threads, context| threads.finish(context)).map(drop)
     }
 

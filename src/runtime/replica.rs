@@ -1,13 +1,14 @@
 //! The model as a fold over the lesson log. Every instance applies the same entries, and so holds the same bytes.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use parking_lot::{RwLock, RwLockUpgradableReadGuard, RwLockWriteGuard};
 use serde::{Deserialize, Serialize};
 
 use super::stray;
+use crate::contract::CommunityKey;
 use crate::engine::Scorer;
-use crate::model::learning::{Audit, Audits, Learner, Report, Update, lesson_1};
-use crate::model::{Model, version_1};
+use crate::model::Model;
+use crate::model::learning::{Audit, Audits, Inheritance, Learner, RULES, Report, Update, lesson_1, version_1};
 use crate::settings::Settings;
 use crate::stored::{Format, RecordFormat};
 use crate::telemetry::Accuracy;
@@ -37,6 +38,28 @@ enum LessonRecord1 {
     Resume,
 }
 
+/// A record or a snapshot, behind the version of the [`RULES`] by which its writer folds the log.
+#[derive(Serialize, Deserialize)]
+struct Ruled<T>(u32, T);
+
+impl<T> Ruled<T> {
+    /// To go on would give this instance another model than the newer ones, under the same name.
+    fn unless_newer(self) -> Result<T> {
+        let Self(rules, value) = self;
+        ensure!(
+            rules <= RULES,
+            "the cluster learns by version {rules} of the rules, and this build by {RULES}: upgrade askroute"
+        );
+        Ok(value)
+    }
+}
+
+impl From<LessonRecord1> for Ruled<LessonRecord> {
+    fn from(old: LessonRecord1) -> Self {
+        Self(1, old.into())
+    }
+}
+
 impl From<LessonRecord1> for LessonRecord {
     fn from(old: LessonRecord1) -> Self {
         match old {
@@ -62,16 +85,20 @@ pub enum SnapshotKind {
 
 impl LessonRecord {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        ENTRY.encode(self)
+        ENTRY.encode(&Ruled(RULES, self))
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        ENTRY.decode_migrating::<_, LessonRecord1>(bytes)
+        Self::decode(bytes)?.unless_newer()
     }
 
     /// Nothing if another program wrote it.
     pub fn unless_stray(bytes: &[u8]) -> Result<Option<Self>> {
-        stray::unless_stray(&ENTRY, bytes, Self::from_bytes)
+        stray::unless_stray(&ENTRY, bytes, Self::decode)?.map(Ruled::unless_newer).transpose()
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Ruled<Self>> {
+        ENTRY.decode_migrating::<_, LessonRecord1>(bytes)
     }
 }
 
@@ -86,6 +113,8 @@ pub struct ModelReplica {
     base: u32,
     name: String,
     audits: Audits,
+    /// Set only in a snapshot that is being published: it takes over what the communities have learned.
+    inherits: bool,
 }
 
 /// For `askroute model show` and `/v1/model`.
@@ -96,6 +125,8 @@ pub struct Description {
     paused: bool,
     /// Equal on instances that hold the same state.
     checksum: String,
+    /// The version of the rules by which this build folds the log.
+    rules: u32,
     /// Of first routes, from the audit sample.
     accuracy: Vec<Accuracy>,
     learning: Report,
@@ -111,9 +142,16 @@ impl ModelReplica {
             base,
             name: String::new(),
             audits: Audits::default(),
+            inherits: false,
         };
         replica.reach(0);
         Ok(replica)
+    }
+
+    /// Makes it take over what the communities have learned, when it is adopted. Says what that is in `present`.
+    pub fn succeed(&mut self, present: &Self) -> Inheritance {
+        self.inherits = true;
+        self.learner.inheritance(&present.learner)
     }
 
     /// What decisions call a model before it has learned anything.
@@ -150,10 +188,14 @@ impl ModelReplica {
 
     /// Becomes `snapshot`, as the entry at `offset` says. Whoever paused learning before a rollback wants it to stay so.
     pub fn adopt(&mut self, offset: u64, snapshot: Self) {
-        let is_paused = self.learner.is_paused();
+        let Self { learner: earlier, audits, .. } = std::mem::replace(self, snapshot.adopted_at(offset));
         // Audits say how questions were routed, which no change of model undoes.
-        *self = Self { audits: std::mem::take(&mut self.audits), ..snapshot.adopted_at(offset) };
-        self.learner.set_paused(is_paused);
+        self.audits = audits;
+        self.learner.set_paused(earlier.is_paused());
+        // This happens here and not in the command, so that no lesson or erasure since the command's reading is lost.
+        if std::mem::take(&mut self.inherits) {
+            self.learner.inherit(earlier);
+        }
     }
 
     /// This state, as the result of the entry at `offset`.
@@ -185,25 +227,38 @@ impl ModelReplica {
     }
 
     pub fn describe(&self) -> Result<Description> {
+        self.describe_with(self.learner.report())
+    }
+
+    pub fn describe_community(&self, community: CommunityKey) -> Result<Description> {
+        self.describe_with(self.learner.report_on(community))
+    }
+
+    fn describe_with(&self, learning: Report) -> Result<Description> {
         Ok(Description {
             model: self.name.clone(),
             version: self.version,
             paused: self.learner.is_paused(),
             checksum: format!("{:08x}", checksum(&self.learner)?),
+            rules: RULES,
             accuracy: self.audits.accuracies(),
-            learning: self.learner.report(),
+            learning,
         })
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        SNAPSHOT.encode(self)
+        SNAPSHOT.encode(&Ruled(RULES, self))
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        // A snapshot opens with its model, and ends with its audits.
-        let migrate = |old: &[u8]| Ok(postcard::to_extend(&Audits::default(), version_1::add_literacy(old)?)?);
-        SNAPSHOT.decode_migrating(bytes, &[migrate as crate::stored::Migration])
+        SNAPSHOT.decode_migrating::<Ruled<Self>>(bytes, &[snapshot_from_version_1])?.unless_newer()
     }
+}
+
+fn snapshot_from_version_1(body: &[u8]) -> Result<Vec<u8>> {
+    let (learner, version, era, base, name): (version_1::Learner, _, _, _, _) = postcard::from_bytes(body)?;
+    let (learner, audits) = (learner.migrate()?, Audits::default());
+    Ok(postcard::to_stdvec(&Ruled(1, ModelReplica { learner, version, era, base, name, audits, inherits: false }))?)
 }
 
 fn name(base: u32, version: u64) -> String {
@@ -217,6 +272,16 @@ fn checksum(value: &impl Serialize) -> Result<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_entry_or_a_snapshot_under_newer_rules_is_refused_and_not_passed_over() {
+        let entry = ENTRY.encode(&Ruled(RULES + 1, LessonRecord::Pause)).unwrap();
+        let replica = ModelReplica::new(Model::default(), &Settings::default()).unwrap();
+        let snapshot = SNAPSHOT.encode(&Ruled(RULES + 1, replica)).unwrap();
+        for error in [LessonRecord::unless_stray(&entry).err(), ModelReplica::from_bytes(&snapshot).err()] {
+            assert!(error.unwrap().to_string().contains("of the rules"));
+        }
+    }
 
     #[test]
     fn a_lesson_that_waits_for_a_long_reader_holds_up_no_worker() {

@@ -1,5 +1,6 @@
 //! Settings, in layers. `config/askroute.toml` holds the defaults and explains each one.
 
+mod communities;
 mod load;
 mod phrases;
 mod rules;

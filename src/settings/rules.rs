@@ -6,13 +6,14 @@ use super::Phrases;
 use super::load::list;
 
 /// What sends a question to one route.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Rule {
     #[serde(deserialize_with = "list")]
     categories: Vec<String>,
     #[serde(deserialize_with = "list")]
     tags: Vec<String>,
-    phrases: Phrases,
+    phrases: Option<Phrases>,
 }
 
 impl Rule {
@@ -23,6 +24,6 @@ impl Rule {
         };
         (!self.categories.is_empty() && category.split('>').chain([category]).any(|name| lists(&self.categories, name)))
             || (!self.tags.is_empty() && tags.iter().any(|tag| lists(&self.tags, tag)))
-            || self.phrases.occur_in(texts)
+            || self.phrases.as_ref().is_some_and(|phrases| phrases.occur_in(texts))
     }
 }

@@ -7,8 +7,9 @@ use bytesize::ByteSize;
 use serde::Deserialize;
 
 use super::Rule;
+use super::communities::{self, CommunitySettings};
 use super::load::{hosts, list, optional_duration, optional_time, properties};
-use crate::contract::Time;
+use crate::contract::{CommunityKey, Time};
 
 /// Not `Debug`, since the properties hold secrets.
 #[derive(Clone, Deserialize)]
@@ -74,6 +75,7 @@ impl TopicSettings {
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct RoutingSettings {
+    /// See also [`Self::threshold_in`].
     pub threshold: f64,
     pub margin: f64,
     pub step: f64,
@@ -85,8 +87,10 @@ pub struct RoutingSettings {
     #[serde(deserialize_with = "optional_time")]
     pub muted_before: Option<Time>,
     pub self_harm_to_users: bool,
-    pub to_users: Rule,
-    pub to_factual_qa: Rule,
+    pub(super) to_users: Rule,
+    pub(super) to_factual_qa: Rule,
+    #[serde(deserialize_with = "communities::by_key")]
+    pub(super) communities: BTreeMap<CommunityKey, CommunitySettings>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -48,6 +48,9 @@ pub struct Accuracy {
 pub enum Alarm {
     HeldBack(Option<&'static str>),
     SignalsIgnored(Option<&'static str>),
+    HeadsHeldBack(bool),
+    /// How many so far.
+    CommunitiesDropped(u64),
 }
 
 pub(super) struct ModelGauges {
@@ -188,6 +191,13 @@ impl Alarm {
                 warn!(reason, "the signals are ignored, and lessons are labelled from text")
             }
             Self::SignalsIgnored(None) => info!("the signals label lessons again"),
+            Self::HeadsHeldBack(true) => warn!(reason = "head_loss", "the corrections to the encoder are held back"),
+            Self::HeadsHeldBack(false) => info!("the corrections to the encoder are in use again"),
+            // A rollback or a publish has set the count back.
+            Self::CommunitiesDropped(0) => {}
+            Self::CommunitiesDropped(in_all) => {
+                warn!(in_all, "learning is at its memory bound: the communities that had learned least start afresh")
+            }
         }
     }
 }

@@ -27,5 +27,5 @@ fn titled(title: &str) -> WholeThread {
 }
 
 fn opinion(encoder: &Encoder, title: &str, is_english: bool) -> Result<Opinion> {
-    encoder.assess(&[(&titled(title), is_english)])?[0].with_context(|| format!("{title} is unreadable"))
+    encoder.assess(&[(&titled(title), is_english)])?.remove(0).with_context(|| format!("{title} is unreadable"))
 }

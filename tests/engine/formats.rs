@@ -56,7 +56,7 @@ fn released_lessons_snapshots_and_model_files_hold_the_same_model() {
         let (replica, model) = (ModelReplica::from_bytes(&snapshot).unwrap(), Model::from_bytes(&file).unwrap());
         assert_eq!(replica.version(), entries.len() as u64);
         assert!(*replica.learner().model() == model);
-        let learned = |title| model.score_question(Features::default().read_question(title, "")).learned;
+        let learned = |title| model.unnamed().score_question(Features::default().read_question(title, "")).learned;
         assert!(learned(OPINION) > 0.0 && learned(traffic::FACT) < 0.0);
     }
 }

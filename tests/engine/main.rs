@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod communities;
 mod decisions;
 mod decoding;
 mod erasure;

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use askroute::contract::Time;
 use serde_json::json;
 
-use crate::check::assert_check;
 use crate::restore::{revisions, used_once};
 use crate::support::{Platform, wait_until};
 use crate::traffic::{OPINION, event, question};
@@ -60,8 +59,6 @@ fn instances_that_route_differently_say_so() {
         wait_until("the difference to show", || daemon.metric("askroute_settings_differ") == 1.0);
         assert!(daemon.log().contains("instances differ in [routing]"));
     }
-    assert!(second.log().contains("learns under another routing.threshold"));
-    assert_check(&platform, &[], 0, &["learns under another routing.threshold"]);
     first.stop();
     wait_until("the difference to end", || second.metric("askroute_settings_differ") == 0.0);
 }

@@ -71,7 +71,7 @@ fn pause_publish_and_rollback_reach_a_running_instance_and_rollback_is_exact() {
     assert!(exported(&platform) != kept_bytes);
 
     Model::default().save(&platform.path("blank")).unwrap();
-    let published = model(&platform, &["publish", platform.path("blank").to_str().unwrap()]);
+    let published = model(&platform, &["publish", "--fresh", platform.path("blank").to_str().unwrap()]);
     agreed(&platform, &[&daemon]);
     let log = platform.askroute().args(["model", "show"]).output().unwrap().stderr;
     assert!(!String::from_utf8(log).unwrap().contains("replaced"), "reading history logs none of it");

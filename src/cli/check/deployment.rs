@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::{Result, ensure};
 
 use crate::intake::Sources;
-use crate::kafka::{Cluster, Inspection, LessonLog, OTHER_LEARNER_SETTINGS};
+use crate::kafka::{Cluster, Inspection, LessonLog};
 use crate::model::Model;
 use crate::settings::Settings;
 
@@ -47,7 +47,7 @@ impl Findings {
         })?;
         topics.missing.is_empty().then_some(())?;
         self.note("offsets", cluster.check_offsets(), |lag| format!("they fit the topics, with a lag of {lag}"));
-        self.note("lessons", describe_model(&cluster, settings), String::clone)?;
+        self.note("lessons", describe_model(&cluster), String::clone)?;
         Some(())
     }
 
@@ -78,14 +78,9 @@ fn inspect(cluster: &Cluster, settings: &Settings) -> Result<Inspection> {
 }
 
 /// Reads the cluster's model as a start would. Any stray record is named in the log.
-fn describe_model(cluster: &Cluster, settings: &Settings) -> Result<String> {
+fn describe_model(cluster: &Cluster) -> Result<String> {
     let Some(replica) = LessonLog::new(cluster)?.load_if_any()? else {
         return Ok("the cluster has no model yet".into());
     };
-    let replica = replica.into_inner();
-    let mut description = format!("they give the model {}", replica.scorer().name);
-    if !replica.learner().agrees_with(settings) {
-        description += &format!(", but {OTHER_LEARNER_SETTINGS}");
-    }
-    Ok(description)
+    Ok(format!("they give the model {}", replica.read().scorer().name))
 }

@@ -39,12 +39,13 @@ impl Args {
                 let mut thread: WholeThread = thread?;
                 thread.answers.retain(|_| self.with_answers);
                 let p_subjective = baseline.p_subjective(&thread, &mut scratch);
+                let threshold = settings.routing.threshold_in(thread.community_key());
                 let line = Line {
                     id: thread.id,
                     community: thread.community,
                     orientation: Orientation::of(p_subjective),
                     p_subjective,
-                    route: Route::at(p_subjective, settings.routing.threshold),
+                    route: Route::at(p_subjective, threshold),
                     reason: Reason::Model,
                     model: "baseline",
                     second_opinion: None,

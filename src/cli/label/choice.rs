@@ -106,7 +106,7 @@ impl Choice {
         let candidates = Vec::from_iter(open.iter().map(|(pooled, p_subjective, wording)| Candidate {
             community: pooled.thread.community.as_ref(),
             p_subjective: *p_subjective,
-            threshold: settings.routing.threshold,
+            threshold: settings.routing.threshold_in(pooled.key.community()),
             wording,
         }));
         let picked = pick(&candidates, &Vec::from_iter(&labelled), self.count.into());

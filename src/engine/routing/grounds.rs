@@ -7,7 +7,10 @@ use crate::contract::{Reason, Route, Signals, Views};
 use crate::model::signals::Tally;
 use crate::model::text::Features;
 use crate::model::thread::WholeThread;
-use crate::model::{ASSESSMENT_SHARE, Evidence, Explanation, Model, Opinion, TextScore, Verdict, logit, sigmoid};
+use crate::model::{
+    ASSESSMENT_SHARE, Evidence, Explanation, LocalModel, Model, Opinion, TextScore, Verdict, WeighedOpinion, logit,
+    sigmoid,
+};
 use crate::settings::Settings;
 
 /// From this probability on, a post counts as asking nothing. It is below a half because an announcement costs more
@@ -17,10 +20,12 @@ const NO_QUESTION_THRESHOLD: f64 = 0.3;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Grounds {
     pub reading: Reading,
-    /// The mean over the answers that have text.
+    /// The mean over the answers that have text, chatter aside.
     pub answers: Option<TextScore>,
     pub tally: Tally,
-    pub opinion: Option<Opinion>,
+    /// How many of the answers in `tally` are chatter. They show in the signals, and are no evidence.
+    pub chatter: u32,
+    pub opinion: Option<WeighedOpinion>,
 }
 
 /// What decides the route of a thread that has no label.
@@ -35,6 +40,8 @@ pub enum Basis {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ruling {
     pub p_subjective: f64,
+    /// Its community's.
+    pub threshold: f64,
     pub basis: Basis,
     /// Whether a second opinion could well change it.
     pub uncertain: bool,
@@ -45,13 +52,25 @@ pub struct Ruling {
 impl Grounds {
     /// What is known at the moment of asking.
     pub fn of_question(reading: Reading) -> Self {
-        Self { reading, answers: None, tally: Tally { poll: reading.poll, ..Tally::default() }, opinion: None }
+        Self {
+            reading,
+            answers: None,
+            tally: Tally { poll: reading.poll, ..Tally::default() },
+            chatter: 0,
+            opinion: None,
+        }
     }
 
     /// What is known once the answers are in.
     pub fn of_thread(thread: &WholeThread, model: &Model, settings: &Settings, features: &mut Features) -> Self {
-        let (answers, tally) = model.score_answers(thread, &settings.signals, features);
-        Self { reading: Post::from(thread).read(model, settings, features), answers, tally, opinion: None }
+        let (answers, tally, chatter) =
+            model.of(thread.community_key()).score_answers(thread, &settings.signals, features);
+        Self { reading: Post::from(thread).read(model, settings, features), answers, tally, chatter, opinion: None }
+    }
+
+    /// Adds a second opinion, with what the community has learned about such opinions.
+    pub fn consider(&mut self, opinion: Option<&Opinion>, model: &Model) {
+        self.opinion = opinion.map(|opinion| self.local(model).weigh(opinion));
     }
 
     /// Whether it is sent for a second opinion. Only the question counts, so that early answers change nothing.
@@ -62,7 +81,13 @@ impl Grounds {
     /// The numbers that the model weighs. Of text that it cannot read, any second opinion takes the base's place.
     pub fn evidence(&self) -> Evidence {
         let assessment = self.opinion.map(|opinion| opinion.p_subjective);
-        let evidence = Evidence { question: self.reading.score, answers: self.answers, tally: self.tally, assessment };
+        let evidence = Evidence {
+            question: self.reading.score,
+            answers: self.answers,
+            tally: self.tally.without(self.chatter),
+            assessment,
+            correction: self.opinion.map_or(0.0, |opinion| opinion.correction),
+        };
         if self.reading.is_readable {
             return evidence;
         }
@@ -71,25 +96,28 @@ impl Grounds {
     }
 
     pub fn judge(&self, model: &Model, settings: &Settings) -> Ruling {
-        let Verdict { mut p_subjective, mut views, signals } = model.judge(&self.evidence(), &settings.signals);
+        let Verdict { mut p_subjective, mut views, signals } =
+            self.local(model).judge(&self.evidence(), &settings.signals);
+        let signals = if self.chatter == 0 { signals } else { self.tally.signals(&settings.signals) };
+        let threshold = settings.routing.threshold_in(self.reading.community);
         let (basis, band) = (self.basis(), settings.routing.uncertain_band);
         if !self.reading.is_readable {
             views.question = None;
             p_subjective = if self.opinion.is_some() { p_subjective } else { 0.5 };
         }
         let doubt = match basis {
-            Basis::Model => (p_subjective - settings.routing.threshold).abs(),
+            Basis::Model => (p_subjective - threshold).abs(),
             Basis::NoQuestion => (self.p_no_question() - 0.5).max(0.0),
             Basis::Unreadable => 0.0,
             Basis::Rule(_) => f64::INFINITY,
         };
-        Ruling { p_subjective, basis, uncertain: doubt < band, views, signals }
+        Ruling { p_subjective, threshold, basis, uncertain: doubt < band, views, signals }
     }
 
     /// Of a text that the fast model cannot read, its words explain nothing.
     pub fn explain(&self, thread: &WholeThread, model: &Model, settings: &Settings, words: usize) -> Explanation {
         match self.reading.is_readable {
-            true => model.explain(thread, &self.evidence(), &settings.signals, words),
+            true => self.local(model).explain(thread, &self.evidence(), &settings.signals, words),
             false => Explanation::by_assessment(logit(self.judge(model, settings).p_subjective)),
         }
     }
@@ -103,6 +131,10 @@ impl Grounds {
         }
     }
 
+    fn local<'a>(&self, model: &'a Model) -> LocalModel<'a> {
+        model.of(self.reading.community)
+    }
+
     fn p_no_question(&self) -> f64 {
         let second = self.opinion.and_then(|opinion| opinion.p_no_question).map(|p| logit(p.into()));
         match (self.reading.no_question.map(f64::from), second) {
@@ -113,8 +145,8 @@ impl Grounds {
 }
 
 impl Ruling {
-    pub fn route(&self, threshold: f64) -> Route {
-        self.basis.route().unwrap_or(Route::at(self.p_subjective, threshold))
+    pub fn route(&self) -> Route {
+        self.basis.route().unwrap_or(Route::at(self.p_subjective, self.threshold))
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use crate::contract::{BodyFormat, Route};
+use crate::contract::{BodyFormat, CommunityKey, Route};
 use crate::model::signals;
 use crate::model::text::{Features, Plain};
 use crate::model::thread::WholeThread;
@@ -18,6 +18,7 @@ static SELF_HARM: LazyLock<Phrases> = LazyLock::new(|| {
 
 /// A question as its platform wrote it.
 pub struct Post<'a> {
+    pub community: CommunityKey,
     pub title: &'a str,
     pub body: &'a str,
     pub body_format: BodyFormat,
@@ -29,6 +30,7 @@ pub struct Post<'a> {
 /// All that a decision needs from a question, without its text.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
+    pub community: CommunityKey,
     pub score: TextScore,
     pub poll: bool,
     pub is_english: bool,
@@ -43,7 +45,7 @@ pub struct Reading {
 impl<'a, A: Default> From<&'a WholeThread<A>> for Post<'a> {
     fn from(thread: &'a WholeThread<A>) -> Self {
         let WholeThread { title, body, body_format, category, tags, poll, .. } = thread;
-        Self { title, body, body_format: *body_format, category, tags, poll: *poll }
+        Self { community: thread.community_key(), title, body, body_format: *body_format, category, tags, poll: *poll }
     }
 }
 
@@ -64,7 +66,8 @@ impl Post<'_> {
         let has_words = title.chars().chain(body.chars()).any(char::is_alphabetic);
         let Screening { is_english, no_question } = screen.check(features);
         Reading {
-            score: model.score_question(features),
+            community: self.community,
+            score: model.of(self.community).score_question(features),
             poll: self.poll || signals::is_poll(self.category, self.tags, &settings.signals),
             is_english,
             is_readable: has_words && (is_english || model.literacy.reads_foreign(features)),
@@ -76,12 +79,13 @@ impl Post<'_> {
 
     /// Where rules disagree, people win: they can pass a question on, and a bot cannot.
     fn rule(&self, texts: [&str; 2], routing: &RoutingSettings) -> Option<Route> {
+        let [to_users, to_factual_qa] = routing
+            .rules_in(self.community)
+            .map(|mut rules| rules.any(|rule| rule.matches(self.category, self.tags, texts)));
         // Such words count even where the markup makes them a quote or code, so it is the body as written that is searched.
-        if (routing.self_harm_to_users && SELF_HARM.occur_in([texts[0], self.body]))
-            || routing.to_users.matches(self.category, self.tags, texts)
-        {
+        if (routing.self_harm_to_users && SELF_HARM.occur_in([texts[0], self.body])) || to_users {
             return Some(Route::Users);
         }
-        routing.to_factual_qa.matches(self.category, self.tags, texts).then_some(Route::FactualQa)
+        to_factual_qa.then_some(Route::FactualQa)
     }
 }

@@ -58,7 +58,7 @@ impl Classifier {
         let predict = |scratch: &mut Scratch, &thread: &&WholeThread| match self {
             Self::Model(model) => {
                 let whole = Evidence::of_thread(thread, model, settings, &mut scratch.engine);
-                let judge = |evidence| model.judge(&evidence, settings).p_subjective;
+                let judge = |evidence| model.of(thread.community_key()).judge(&evidence, settings).p_subjective;
                 Prediction { question: judge(whole.question_alone()), thread: judge(whole), basis: None }
             }
             Self::Baseline(baseline, _) => {

@@ -14,7 +14,7 @@ use crate::contract::Orientation::{self, Objective, Subjective};
 use crate::contract::{Route, Signal};
 use crate::engine::routing::Basis;
 use crate::review::Prediction;
-use crate::settings::{Settings, SignalSettings};
+use crate::settings::{RoutingSettings, Settings, SignalSettings};
 
 /// A model's predictions for the cases of a sample.
 #[derive(Clone)]
@@ -116,13 +116,13 @@ pub struct CurvePoint {
 
 impl Run {
     /// A line for each case, for looking into errors or for scoring a peer on the same folds.
-    pub fn json_lines(&self, sample: &Sample, threshold: f64) -> std::io::Result<Vec<u8>> {
+    pub fn json_lines(&self, sample: &Sample, routing: &RoutingSettings) -> std::io::Result<Vec<u8>> {
         let mut lines = Vec::new();
         for (at, Case { thread, label, file, fold }) in sample.cases.iter().enumerate() {
             let line = serde_json::json!({
                 "file": sample.files[*file], "id": thread.id, "fold": sample.folds.map(|_| fold + 1),
                 "label": label, "p_subjective": self.p_subjective(at, self.stage),
-                "route": self.outcome(sample, at, self.stage).route(threshold),
+                "route": self.outcome(sample, at, self.stage).route(routing.threshold_in(thread.community_key())),
                 "reason": self.predictions[at].basis.unwrap_or(Basis::Model).reason(),
             });
             crate::contract::json::write_line(&mut lines, &line)?;

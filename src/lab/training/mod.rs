@@ -77,7 +77,7 @@ fn fit_fusion(
     let point = |(index, case): (usize, &Case)| {
         let score = |view: &TrainedView| view.held_out[index].map(|base| TextScore { base, learned: 0.0 });
         let evidence =
-            Evidence { question: score(question)?, answers: score(answers), tally: case.tally, assessment: None };
+            Evidence { question: score(question)?, answers: score(answers), tally: case.tally, ..Evidence::default() };
         let inputs = Inputs::new(&evidence, &case.tally.signals(signals));
         Some(case.point(start.log_odds(&inputs), inputs.values))
     };

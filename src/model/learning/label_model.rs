@@ -1,27 +1,19 @@
 //! Labels a lesson for each view from the other evidence, and learns how far each signal can be trusted.
 //!
-//! Text and signals err for different reasons, so what they agree on is mostly the truth. The signals' weights are
-//! thus a regression of the text's score on all signals at once: two that say the same thing share one weight, and
-//! one that disagrees with the text, or never varies, gets none.
-
-use std::ops::Range;
+//! Text and signals err for different reasons, so what they agree on is mostly the truth. That is the assumption of
+//! co-training (Blum and Mitchell, 1998) and of label models (Ratner et al., 2016). The signals' weights are thus a
+//! non-negative least-squares regression of the text's score on all signals at once: two that say the same thing share
+//! one weight, and one that disagrees with the text, or never varies, gets none.
 
 use serde::{Deserialize, Serialize};
 
-use super::labels::Corrections;
+use super::corrections::Corrections;
 use super::ledger::Weight;
 use super::sample::{INDICATORS, Moments, Sample, Score};
-use crate::contract::Orientation;
+use crate::contract::{Orientation, Signal};
 use crate::model::{Blend, Inputs};
 
-/// The number of answers, then each of [`INDICATORS`].
-const PREDICTORS: usize = 1 + INDICATORS.len();
-const LIKES_AND_VOTES: Range<usize> = 1..5;
-const SOURCE: usize = 5;
-const POLL: usize = 6;
-
-/// Each predictor's weight on a new platform.
-const PRIORS: [f64; PREDICTORS] = [0.7, 0.15, 0.15, 0.15, 0.15, 0.3, 0.5, 0.4];
+/// The priors count for as much as this many lessons.
 const PRIOR_SAMPLES: f64 = 30.0;
 
 /// The text is itself noisy, so a signal's agreement with it understates its agreement with the truth.
@@ -33,6 +25,12 @@ const USUAL_SOURCES: f64 = 0.3;
 
 /// The most that signals may shift the mean label, in spreads of the question's score.
 const MAX_LEAN: f64 = 0.5;
+
+/// A text score that has hardly varied yet is taken to spread this much, so that its noise is not blown up.
+const MIN_TEXT_SPREAD: f64 = 0.5;
+
+/// If it takes more answers than this to lean subjective, no number does.
+const MAX_MANY_ANSWERS: u32 = 100;
 
 /// Weights in a label, beside one for the question.
 const ANSWER_BASE_WEIGHT: f64 = 0.5;
@@ -50,7 +48,7 @@ pub struct Sources {
     pub signals: bool,
 }
 
-/// The spread of each text score on this platform. Dividing by it puts the views on one scale.
+/// The spread of each text score in this community. Dividing by it puts the views on one scale.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spreads {
     pub question_base: f64,
@@ -100,7 +98,7 @@ impl LabelModel {
         let anchored = f64::from(sources.base || sources.signals);
         let answers = (answer_base + answer_counts * anchored) * f64::from(sources.answers);
         let assessment = Score::ASSESSMENT * spreads.question_base.recip();
-        let balance = Score::ONE * (corrections.question[2] / spreads.question_base);
+        let balance = Score::ONE * (corrections.bias / spreads.question_base);
         let blended = Score::QUESTION_BASE * question_blend.base.into()
             + Score::QUESTION_COUNTS * (f64::from(question_blend.learned) * anchored);
         let blended = blended * moments.spread_among(Score::ONE, blended, USUAL_SPREAD).recip();
@@ -120,47 +118,83 @@ impl LabelModel {
 
     /// The fewest answers that count towards subjective, if any number does.
     pub fn many_answers(&self, theta: u32) -> Option<u32> {
-        let [constant, by_crowd, by_signal] = [Score::ANSWERED, Score::CROWD, Score::indicator(INDICATORS.len() - 1)]
-            .map(|place| self.social.weight(place));
+        let many = Score::signal(Signal::AnswerNumber, Orientation::Subjective);
+        let [constant, by_crowd, by_signal] =
+            [Score::ANSWERED, Score::CROWD, many].map(|place| self.social.weight(place));
         let by_number = |n: u32| by_crowd * (1.0 - 1.0 / f64::from(n)) + by_signal * f64::from(n >= theta);
-        (2..=100).find(|&n| by_number(n) > 0.0 && constant + by_number(n) > MAX_LEAN)
+        (2..=MAX_MANY_ANSWERS).find(|&n| by_number(n) > 0.0 && constant + by_number(n) > MAX_LEAN)
     }
 }
 
-/// What the answers' signals say, by the weights of a new platform.
-pub fn prior_opinion() -> Score {
-    let mut weights = PRIORS;
-    weights[POLL] = 0.0;
-    opinion(weights)
+/// One thing that the community's doings can say about a thread.
+#[derive(Clone, Copy, PartialEq)]
+enum Predictor {
+    /// The number of answers, by degrees.
+    Crowd,
+    Says(Signal, Orientation),
 }
 
-/// Each predictor, signed so that more means subjective.
-fn predictors() -> [Score; PREDICTORS] {
-    std::array::from_fn(|predictor| match predictor.checked_sub(1) {
-        None => Score::CROWD + Score::ANSWERED * -USUAL_CROWD,
-        Some(indicator) => {
-            Score::indicator(indicator) * if INDICATORS[indicator].1 == Orientation::Subjective { 1.0 } else { -1.0 }
+impl Predictor {
+    fn all() -> [Self; 1 + INDICATORS.len()] {
+        let mut signals = INDICATORS.into_iter().map(|(signal, says)| Self::Says(signal, says));
+        std::array::from_fn(|_| signals.next().unwrap_or(Self::Crowd))
+    }
+
+    /// Its weight in a new community.
+    fn prior(self) -> f64 {
+        match self {
+            Self::Crowd => 0.7,
+            Self::Says(Signal::Like | Signal::Vote, _) => 0.15,
+            Self::Says(Signal::Source, _) => 0.3,
+            Self::Says(Signal::Poll, _) => 0.5,
+            Self::Says(Signal::AnswerNumber, _) => 0.4,
         }
-    })
+    }
+
+    /// Above zero where it says subjective, and about zero for an ordinary thread.
+    fn score(self) -> Score {
+        match self {
+            Self::Crowd => Score::CROWD + Score::ANSWERED * -USUAL_CROWD,
+            Self::Says(Signal::Source, says) => {
+                Score::signal(Signal::Source, says) * -1.0 + Score::ANSWERED * USUAL_SOURCES
+            }
+            Self::Says(signal, says @ Orientation::Objective) => Score::signal(signal, says) * -1.0,
+            Self::Says(signal, says @ Orientation::Subjective) => Score::signal(signal, says),
+        }
+    }
+
+    /// The weight that it gets, given that of its agreement with the text.
+    fn trust(self, agreement: f64, moments: &Moments, has_base: bool) -> f64 {
+        let unless_disowned = self.prior().min(GAIN * agreement);
+        match self {
+            // A poll is the asker's own word, and tells most where the text misleads. So faint agreement earns it its
+            // prior. A tag that has nothing to do with the text, or that every thread has, earns nothing.
+            Self::Says(Signal::Poll, _) => {
+                let weight = if has_base { agreement.max(unless_disowned) } else { unless_disowned };
+                weight * (1.0 - moments.mean(self.score()))
+            }
+            _ if has_base => agreement,
+            // The counts were taught by these signals, so their agreement may only demote, and only the minor ones.
+            Self::Says(Signal::Like | Signal::Vote, _) => unless_disowned,
+            _ => self.prior(),
+        }
+    }
 }
 
-fn opinion(weights: [f64; PREDICTORS]) -> Score {
-    let unsourced = Score::ANSWERED * (USUAL_SOURCES * weights[SOURCE]);
-    predictors().into_iter().zip(weights).fold(unsourced, |sum, (predictor, weight)| sum + predictor * weight) * GAIN
+/// What the answers' signals say, by the weights of a new community.
+pub fn prior_opinion() -> Score {
+    let of_answers = Predictor::all().into_iter().filter(|it| !matches!(it, Predictor::Says(Signal::Poll, _)));
+    opinion(of_answers.map(|predictor| (predictor, predictor.prior())))
+}
+
+fn opinion(weights: impl Iterator<Item = (Predictor, f64)>) -> Score {
+    weights.fold(Score::default(), |sum, (predictor, weight)| sum + predictor.score() * weight) * GAIN
 }
 
 fn social(moments: &Moments, text: Score, has_base: bool, corrections: &Corrections) -> Score {
-    let target = text * moments.spread(text).max(0.5).recip();
-    let mut weights = moments.regress(target, predictors(), PRIORS, PRIOR_SAMPLES);
-    if !has_base {
-        // The counts were taught by these signals, so their agreement may only demote, and only the minor ones.
-        let demoted = |predictor: usize| PRIORS[predictor].min(GAIN * weights[predictor]);
-        weights = std::array::from_fn(|predictor| {
-            if LIKES_AND_VOTES.contains(&predictor) { demoted(predictor) } else { PRIORS[predictor] }
-        });
-    }
-    // A poll is the asker's own word, and tells most where the text misleads. It counts unless everything is one.
-    weights[POLL] = weights[POLL].max(PRIORS[POLL]) * (1.0 - moments.mean(Score::indicator(POLL - 1)));
+    let (target, all) = (text * moments.spread(text).max(MIN_TEXT_SPREAD).recip(), Predictor::all());
+    let agreements = moments.regress(target, all.map(Predictor::score), all.map(Predictor::prior), PRIOR_SAMPLES);
+    let weights = all.into_iter().zip(agreements).map(|(it, agreement)| (it, it.trust(agreement, moments, has_base)));
     let corrected =
         |sum: Score, (place, input): (Score, usize)| sum + place * (corrections.fusion[input] / USUAL_SPREAD);
     let social = social_inputs().fold(opinion(weights), corrected);
@@ -171,8 +205,6 @@ fn social(moments: &Moments, text: Score, has_base: bool, corrections: &Correcti
 
 /// The places of a sample that the signals' opinion reads, each with its place among the fusion's inputs.
 pub fn social_inputs() -> impl Iterator<Item = (Score, usize)> {
-    let indicators = (0..)
-        .zip(INDICATORS)
-        .map(|(indicator, (signal, says))| (Score::indicator(indicator), Inputs::signal(signal, says)));
+    let indicators = INDICATORS.map(|(signal, says)| (Score::signal(signal, says), Inputs::signal(signal, says)));
     [(Score::ANSWERED, Inputs::ANSWERED), (Score::CROWD, Inputs::CROWD)].into_iter().chain(indicators)
 }

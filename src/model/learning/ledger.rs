@@ -1,14 +1,13 @@
 //! Remembers what each thread added, so that it can be taken back exactly, and fades everything by halves.
 
-use std::collections::BTreeMap;
-
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::Bag;
 use super::sample::{Moments, Sample};
-use crate::contract::Orientation;
-use crate::model::{Counts, Model};
+use crate::contract::{Judge, Orientation};
+use crate::model::{Counts, Learned};
+use crate::stored::in_order;
 
 /// Weights are multiples of two to this power, so they halve exactly for as long as the ledger keeps them.
 pub const EPOCHS: u32 = 8;
@@ -29,9 +28,10 @@ impl Weight {
         Self((lean.clamp(-1.0, 1.0) * f64::from(Self::SURE)) as i8)
     }
 
-    /// A person's label counts twice the surest weak one.
-    pub fn human(label: Orientation) -> Self {
-        Self(if label == Orientation::Subjective { 2 * Self::SURE } else { -2 * Self::SURE })
+    /// A person's label counts twice as much as the surest weak one, and a teacher's as much as that.
+    pub fn labelled(label: Orientation, judge: Judge) -> Self {
+        let weight = if judge == Judge::Person { 2 * Self::SURE } else { Self::SURE };
+        Self(if label == Orientation::Subjective { weight } else { -weight })
     }
 
     pub fn halved(self) -> Self {
@@ -104,7 +104,7 @@ impl Ledger {
 
     /// Takes back what a thread added, and returns its sample. A view whose features are not the ones that were
     /// taught, as after a rollback across an edit, has to stay until it fades.
-    pub fn retract(&mut self, thread: u64, bags: [FingerprintedBag; 2], model: &mut Model) -> Option<Sample> {
+    pub fn retract(&mut self, thread: u64, bags: [FingerprintedBag; 2], learned: &mut Learned) -> Option<Sample> {
         let entry = self.entries.get_mut(&thread)?;
         let sample = std::mem::take(&mut entry.sample);
         self.moments.add(&sample, -(Moments::UNIT >> (self.epoch - entry.epoch)));
@@ -112,7 +112,7 @@ impl Ledger {
             self.owners.remove(&entry.parts[0].fingerprint);
         }
         for ((part, FingerprintedBag { bag, fingerprint }), counts) in
-            entry.parts.iter_mut().zip(bags).zip(counts(model))
+            entry.parts.iter_mut().zip(bags).zip(learned.counts_mut())
         {
             if let Some(orientation) = part.weight.orientation().filter(|_| part.fingerprint == fingerprint) {
                 counts.subtract(bag.buckets(), orientation, part.weight.after(self.epoch - part.epoch));
@@ -127,14 +127,14 @@ impl Ledger {
     }
 
     /// A question counts once however many threads repeat it. This takes it from the thread that had it.
-    pub fn claim(&mut self, bags: [FingerprintedBag; 2], human: bool, model: &mut Model) -> Claim {
+    pub fn claim(&mut self, bags: [FingerprintedBag; 2], human: bool, learned: &mut Learned) -> Claim {
         let owner = self.owners.get(&bags[0].fingerprint).and_then(|thread| self.entries.get_key_value(thread));
         let Some((&thread, entry)) = owner else { return Claim::Granted };
         if entry.parts[0].weight.is_human() && !human {
             return Claim::Refused;
         }
         let burst = self.serial.wrapping_sub(entry.serial) < BURST;
-        self.retract(thread, bags, model);
+        self.retract(thread, bags, learned);
         if burst { Claim::Repeated } else { Claim::Granted }
     }
 
@@ -145,14 +145,14 @@ impl Ledger {
         bags: [FingerprintedBag; 2],
         weights: [Weight; 2],
         sample: Sample,
-        model: &mut Model,
+        learned: &mut Learned,
     ) {
         self.added += u32::from(self.entries.get(&thread).is_none_or(|entry| entry.epoch != self.epoch));
         let entry = self.entries.entry(thread).or_default();
         self.serial = self.serial.wrapping_add(1);
         (entry.sample, entry.epoch, entry.serial) = (sample, self.epoch, self.serial);
         self.moments.add(&sample, Moments::UNIT);
-        for (view, counts) in counts(model).into_iter().enumerate() {
+        for (view, counts) in learned.counts_mut().into_iter().enumerate() {
             let (FingerprintedBag { bag, fingerprint }, weight) = (bags[view], weights[view]);
             if entry.parts[view].weight == Weight::default() {
                 entry.parts[view] = TaughtView { fingerprint, epoch: self.epoch, weight };
@@ -162,16 +162,25 @@ impl Ledger {
         self.owners.insert(entry.parts[0].fingerprint, thread);
     }
 
-    /// Halves everything once `half_life` entries have been added, and forgets those that are nearly gone.
-    pub fn fade(&mut self, half_life: u32, model: &mut Model) {
-        if self.added < half_life {
-            return;
-        }
+    /// Empties the sums, and leaves the counts and all that is needed to take them back.
+    pub fn forget_samples(&mut self) {
+        self.moments = Moments::default();
+        self.entries.values_mut().for_each(|entry| entry.sample = Sample::default());
+    }
+
+    pub fn is_due_to_fade(&self, half_life: u32) -> bool {
+        self.added >= half_life
+    }
+
+    /// Halves everything, and forgets the entries that are nearly gone.
+    pub fn fade(&mut self, learned: &mut Learned) {
         (self.added, self.epoch) = (0, self.epoch + 1);
-        counts(model).into_iter().for_each(Counts::halve);
+        learned.counts_mut().into_iter().for_each(Counts::halve);
         self.moments.halve();
         self.entries.retain(|_, entry| self.epoch - entry.epoch < EPOCHS);
         self.owners.retain(|_, thread| self.entries.contains_key(thread));
+        self.entries.shrink_to_fit();
+        self.owners.shrink_to_fit();
     }
 }
 
@@ -182,12 +191,4 @@ pub enum Claim {
     Repeated,
     /// A person labelled this question on another thread.
     Refused,
-}
-
-fn counts(model: &mut Model) -> [&mut Counts; 2] {
-    [&mut model.question_counts, &mut model.answer_counts]
-}
-
-fn in_order<S: Serializer>(map: &HashMap<u64, impl Serialize>, serializer: S) -> Result<S::Ok, S::Error> {
-    BTreeMap::from_iter(map).serialize(serializer)
 }

@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::contract::{Id, LabelOrigin, Orientation};
+use crate::contract::{CommunityKey, Embedding, Id, LabelOrigin, Orientation};
 use crate::model::Evidence;
 use crate::model::text::{BUCKETS, Bucket};
+use crate::settings::{Settings, SignalSettings};
 
 /// A stored bucket's bytes.
 const WIDTH: usize = 3;
@@ -73,6 +74,35 @@ pub struct Lesson {
     pub origin: LabelOrigin,
     /// The probability in the thread's first decision.
     pub first_p: f32,
+    /// The one that came with the assessment in `evidence`, if any did.
+    pub embedding: Option<Embedding>,
+    /// Lessons of version 1 have none, and go by those of the lesson before.
+    pub settings: Option<LessonSettings>,
+}
+
+/// The settings that a lesson is to be read under. They travel with it, so that the learner follows a change of
+/// settings at the same lesson on every instance, whatever each instance's own are.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LessonSettings {
+    pub(super) threshold: f64,
+    pub(super) alpha: f64,
+    pub(super) beta: f64,
+    pub(super) gamma: f64,
+    pub(super) min_votes: u64,
+    pub(super) theta: u32,
+}
+
+impl LessonSettings {
+    pub fn new(settings: &Settings, community: CommunityKey) -> Self {
+        let SignalSettings { alpha, beta, gamma, min_votes, theta, .. } = settings.signals;
+        Self { threshold: settings.routing.threshold_in(community), alpha, beta, gamma, min_votes, theta }
+    }
+
+    /// Tags and hosts were already applied when the lesson's tally was made.
+    pub(super) fn signals(self) -> SignalSettings {
+        let Self { alpha, beta, gamma, min_votes, theta, .. } = self;
+        SignalSettings { alpha, beta, gamma, min_votes, theta, poll_tags: Vec::new(), own_hosts: Vec::new() }
+    }
 }
 
 /// What it takes to retract a lesson.

@@ -25,7 +25,8 @@ pub struct Lesson {
 
 impl From<Lesson> for lesson::Lesson {
     fn from(Lesson { thread, question, answers, evidence, label, first_p }: Lesson) -> Self {
-        Self { thread, question, answers, evidence, label, origin: LabelOrigin::Moderator, first_p }
+        let origin = LabelOrigin::Moderator;
+        Self { thread, question, answers, evidence, label, origin, first_p, embedding: None, settings: None }
     }
 }
 

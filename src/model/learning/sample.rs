@@ -25,6 +25,9 @@ const PLACES: usize = FIRST_INDICATOR + INDICATORS.len();
 /// Samples are whole numbers of this step, so that sums of them can be taken back exactly.
 const STEP: f64 = 1.0 / 32.0;
 
+/// Coordinate descent has settled after so many passes over the weights.
+const REGRESSION_PASSES: usize = 20;
+
 /// The default is no lesson at all, and adds nothing to any sum.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sample([i16; PLACES]);
@@ -32,7 +35,9 @@ pub struct Sample([i16; PLACES]);
 impl Sample {
     pub fn new(evidence: &Evidence, signals: &Signals, first_p: f32, routed: Orientation) -> Self {
         let (question, answers) = (evidence.question, evidence.answers.unwrap_or_default());
-        let inputs = Inputs::new(&Fusion::default().blend(evidence), signals);
+        let unblended = Fusion::default().blend(evidence);
+        let assessed = Inputs::new(&unblended, signals).question;
+        let inputs = Inputs::new(&Evidence { assessment: None, ..unblended }, signals);
         let mut values = [0.0; PLACES];
         values[..FIRST_INDICATOR].copy_from_slice(&[
             1.0,
@@ -40,7 +45,7 @@ impl Sample {
             question.learned.into(),
             answers.base.into(),
             answers.learned.into(),
-            inputs.question - f64::from(question.base),
+            assessed - f64::from(question.base),
             inputs.values[Inputs::ANSWERED],
             inputs.values[Inputs::CROWD],
             first_p.clamp(0.0, 1.0).into(),
@@ -78,9 +83,10 @@ impl Score {
     pub const FIRST_P: Self = Self::place(8);
     pub const ROUTED: Self = Self::place(9);
 
-    /// One where the indicator at this index of [`INDICATORS`] fired.
-    pub const fn indicator(index: usize) -> Self {
-        Self::place(FIRST_INDICATOR + index)
+    /// One where the signal says this. It is always zero if the signal cannot.
+    pub fn signal(signal: Signal, says: Orientation) -> Self {
+        let index = INDICATORS.iter().position(|&indicator| indicator == (signal, says));
+        index.map_or_else(Self::default, |index| Self::place(FIRST_INDICATOR + index))
     }
 
     pub fn of(&self, sample: &Sample) -> f64 {
@@ -183,7 +189,7 @@ impl Moments {
         let overlaps = inputs.map(|first| inputs.map(|second| self.covariance(first, second)));
         let agreements = inputs.map(|input| self.covariance(input, target));
         let mut weights = priors;
-        for index in (0..N).cycle().take(20 * N) {
+        for index in (0..N).cycle().take(REGRESSION_PASSES * N) {
             let explained: f64 = overlaps[index].iter().zip(weights).map(|(overlap, weight)| overlap * weight).sum();
             let slope = agreements[index] - explained + ridge * (priors[index] - weights[index]);
             weights[index] = (weights[index] + slope / (overlaps[index][index] + ridge)).max(0.0);

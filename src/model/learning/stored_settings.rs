@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::settings::{LearningSettings, SignalSettings};
+use crate::settings::LearningSettings;
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "LearningSettings")]
@@ -17,16 +17,4 @@ pub(super) struct StoredLearning {
     max_label_loss: f64,
     max_mix_shift: f64,
     max_disagreement: f64,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "SignalSettings")]
-pub(super) struct StoredSignals {
-    alpha: f64,
-    beta: f64,
-    gamma: f64,
-    min_votes: u64,
-    theta: u32,
-    poll_tags: Vec<String>,
-    own_hosts: Vec<String>,
 }

@@ -34,6 +34,16 @@ pub struct Share {
 }
 
 impl Tally {
+    /// As if so many of its answers had not been written. If that is all of them, their likes and votes go too.
+    pub fn without(self, chatter: u32) -> Self {
+        match self.answers.saturating_sub(chatter) {
+            0 => Self { poll: self.poll, ..Self::default() },
+            // The one answer that is left had rivals only in the chatter.
+            1 if chatter > 0 => Self { answers: 1, rival_likes: None, ..self },
+            answers => Self { answers, ..self },
+        }
+    }
+
     pub fn signals(&self, settings: &SignalSettings) -> Signals {
         Signals([
             self.like(settings),

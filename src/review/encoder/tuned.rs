@@ -11,6 +11,7 @@ use super::matrix::Matrix;
 use super::network::Network;
 use super::tokenizer::Tokenizer;
 use super::weights::Purpose;
+use crate::contract::Embedding;
 use crate::model::thread::WholeThread;
 use crate::model::{Opinion, sigmoid};
 
@@ -22,6 +23,8 @@ pub struct Tuned {
     network: Network,
     /// From the lowest up. The last is on the top layer, and is always sure.
     exits: Vec<Exit>,
+    /// Marks its embeddings: a checksum of their depth, and of the head, which any training changes.
+    id: u32,
 }
 
 /// What the encoder made of a question.
@@ -36,7 +39,11 @@ pub struct Reading {
 impl Reading {
     pub fn opinion(&self) -> Opinion {
         let probability = |&logit: &f64| sigmoid(logit) as f32;
-        Opinion { p_subjective: probability(&self.logits[0]), p_no_question: self.logits.get(1).map(probability) }
+        Opinion {
+            p_subjective: probability(&self.logits[0]),
+            p_no_question: self.logits.get(1).map(probability),
+            embedding: None,
+        }
     }
 }
 
@@ -45,7 +52,9 @@ impl Tuned {
         let network =
             base.weights.network(adapters.precision, adapters.pooling, Purpose::Inference(&adapters.layers))?;
         let top = Exit { depth: network.layers.len(), heads: adapters.heads().map(|it| (it.clone(), 0.0)).collect() };
-        Ok(Self { network, tokenizer: base.tokenizer, exits: [&adapters.exits[..], &[top]].concat() })
+        let exits = [&adapters.exits[..], &[top]].concat();
+        let id = crc32fast::hash(&postcard::to_stdvec(&(exits[0].depth, &adapters.subjective.weights))?);
+        Ok(Self { network, tokenizer: base.tokenizer, exits, id })
     }
 
     pub fn depth(&self) -> usize {
@@ -53,7 +62,9 @@ impl Tuned {
     }
 
     pub fn assess<A: Default + Sync>(&self, threads: &[&WholeThread<A>]) -> Result<Vec<Option<Opinion>>> {
-        Ok(self.read(threads)?.iter().map(|reading| reading.as_ref().map(Reading::opinion)).collect())
+        // A base that is too wide for an embedding still gives its opinion.
+        let opinion = |it: Reading| Opinion { embedding: Embedding::new(self.id, &it.state).ok(), ..it.opinion() };
+        Ok(self.read(threads)?.into_iter().map(|reading| reading.map(opinion)).collect())
     }
 
     /// Each question leaves at the first exit that is sure of it.

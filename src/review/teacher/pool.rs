@@ -4,7 +4,7 @@ use anyhow::Result;
 use fastrand::Rng;
 use hashlink::LinkedHashMap;
 
-use crate::contract::{Id, Judge, LabelOrigin};
+use crate::contract::{CommunityKey, Id, Judge, LabelOrigin};
 use crate::engine::{Key, Part, ThreadStatus, stored_question};
 use crate::model::text::Features;
 use crate::review::{Candidate, Excerpt, Wording, pick};
@@ -129,7 +129,8 @@ impl Pool {
                 .questions
                 .iter()
                 .filter_map(|(thread, pooled)| {
-                    let (community, threshold) = (pooled.community.as_ref(), settings.routing.threshold);
+                    let community = pooled.community.as_ref();
+                    let threshold = settings.routing.threshold_in(CommunityKey::of(community));
                     Some((
                         thread,
                         Candidate {

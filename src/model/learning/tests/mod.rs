@@ -1,3 +1,5 @@
+mod communities;
+mod heads;
 mod platform;
 mod quality;
 mod retraction;

@@ -1,10 +1,10 @@
 //! A made-up platform whose truth is known. Its base is mediocre, and its words, answers and signals tell more.
 
-use crate::contract::Id;
 use crate::contract::Orientation::{self, Objective, Subjective};
+use crate::contract::{CommunityKey, Id};
 use crate::model::learning::{Bag, Learner, Lesson, Taught, Update};
 use crate::model::signals::{Share, Tally};
-use crate::model::{Base, Evidence, Model, TextScore, sigmoid};
+use crate::model::{Base, Evidence, Learned, Model, TextScore, sigmoid};
 use crate::settings::Settings;
 
 const WORDS: u32 = 2000;
@@ -30,7 +30,7 @@ impl Platform {
         let truth = if self.random.bool() { Subjective } else { Objective };
         self.threads += 1;
         let (question, answers) = (self.score(truth), Some(self.score(truth)));
-        let evidence = Evidence { question, answers, tally: self.tally(truth), assessment: None };
+        let evidence = Evidence { question, answers, tally: self.tally(truth), ..Evidence::default() };
         let lesson = Lesson {
             thread: Id::from(self.threads),
             question: self.bag(truth),
@@ -39,6 +39,8 @@ impl Platform {
             label: None,
             origin: Default::default(),
             first_p: sigmoid(question.base.into()) as f32,
+            embedding: None,
+            settings: None,
         };
         (lesson, truth)
     }
@@ -95,9 +97,16 @@ impl Platform {
 
 /// What the model in use makes of the question.
 pub fn first_p(lesson: &Lesson, learner: &Learner) -> f64 {
-    let learned = learner.model().question_counts.score([lesson.question.buckets()]);
+    let community = lesson.thread.community();
+    let own = learner.model().communities.get(&community);
+    let learned = own.map_or(0.0, |own| own.question_counts.score([lesson.question.buckets()]));
     let evidence = Evidence { question: TextScore { learned, ..lesson.evidence.question }, ..Evidence::default() };
-    learner.model().judge(&evidence, &learner.signals).p_subjective
+    learner.model().of(community).judge(&evidence, &learner.settings.signals()).p_subjective
+}
+
+/// What the threads that name no community have taught.
+pub fn learned(learner: &Learner) -> Learned {
+    learner.model().communities.get(&CommunityKey::UNNAMED).cloned().unwrap_or_default()
 }
 
 pub fn features_of(lesson: &Lesson) -> Taught {

@@ -1,8 +1,8 @@
 //! Learning helps, and bad streams do no harm.
 
-use super::platform::{Platform, features_of, first_p};
+use super::platform::{Platform, features_of, first_p, learned};
 use crate::contract::Orientation::{self, Objective, Subjective};
-use crate::contract::Signal;
+use crate::contract::{LabelOrigin, Signal};
 use crate::model::learning::{Bag, Guard, HoldBack, Learner, Lesson, SignalFault, Update};
 use crate::model::signals::Tally;
 use crate::model::{Evidence, Fusion};
@@ -121,7 +121,10 @@ fn the_guard_ignores_flipped_or_one_sided_signals_until_they_mend() {
                 _ => Tally { answers: 12, poll: true, ..Tally::default() },
             };
         });
-        assert_eq!(learner.report().guard, Guard { held_back: None, signals_ignored: Some(fault) });
+        assert_eq!(
+            learner.report().guard,
+            Guard { held_back: None, signals_ignored: Some(fault), heads_held_back: false }
+        );
         assert!(platform.accuracy(&learner) > before - 0.01, "{fault:?}: {before} {}", platform.accuracy(&learner));
         platform.teach(&mut learner, 1500, |_, _, _| ());
         assert_eq!(learner.report().guard, Guard::default());
@@ -134,7 +137,7 @@ fn counts_that_lose_on_labels_are_held_back_until_they_win_again() {
     let (mut learner, _, mut platform) = taught("", |_, _, _| ());
     platform.teach(&mut learner, 200, |lesson, _, _| lesson.label = Some(Orientation::of(lesson.first_p.into())));
     assert_eq!(learner.report().guard.held_back, Some(HoldBack::LabelLoss));
-    assert_eq!(learner.model().fusion, Fusion::default());
+    assert_eq!(learned(&learner).fusion, Fusion::default());
     platform.teach(&mut learner, 1200, |lesson, truth, _| lesson.label = Some(truth));
     assert_eq!(learner.report().guard.held_back, None);
 }
@@ -180,6 +183,7 @@ fn labels_calibrate_an_overconfident_base() {
     let log_loss = |labelled: bool| {
         let (learner, _, mut platform) = taught("", |lesson, truth, _| {
             overconfident(lesson);
+            lesson.origin = LabelOrigin::Audit;
             lesson.label = Some(truth).filter(|_| labelled && lesson.thread.as_str().ends_with('0'));
         });
         let losses = (0..2000).map(|_| platform.thread()).map(|(mut lesson, truth)| {

@@ -1,8 +1,8 @@
 //! A lesson counts once and leaves no trace, and the fold is the same everywhere.
 
-use super::platform::{Platform, features_of};
-use crate::contract::Id;
+use super::platform::{Platform, features_of, learned};
 use crate::contract::Orientation::{Objective, Subjective};
+use crate::contract::{CommunityKey, Embedding, Id};
 use crate::model::learning::sample::Moments;
 use crate::model::learning::{Bag, Learner, Lesson, Update};
 use crate::model::signals::{Share, Tally};
@@ -24,12 +24,12 @@ fn marked(platform: &mut Platform) -> Lesson {
 }
 
 fn traces(learner: &Learner, lesson: &Lesson) -> [f32; 2] {
-    let model = learner.model();
+    let model = learned(learner);
     [model.question_counts.score([lesson.question.buckets()]), model.answer_counts.score([lesson.answers.buckets()])]
 }
 
 fn totals(learner: &Learner) -> [[u64; 2]; 2] {
-    [learner.model().question_counts.totals(), learner.model().answer_counts.totals()]
+    learned(learner).counts_mut().map(|counts| counts.totals())
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn retracting_every_lesson_after_fading_leaves_nothing() {
     assert!(totals(&learner).as_flattened().iter().all(|&total| total > 0));
     lessons.iter().for_each(|lesson| apply(&mut learner, Some(lesson), None));
     assert_eq!((totals(&learner), learner.report().lessons), ([[0; 2]; 2], 0));
-    assert_eq!(learner.ledger.moments, Moments::default());
+    assert_eq!(learner.members[&CommunityKey::UNNAMED].learner.ledger.moments, Moments::default());
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn copies_of_a_question_count_once_and_fade_nothing() {
     platform
         .teach(&mut learner, 3000, |lesson, _, _| *lesson = Lesson { thread: lesson.thread.clone(), ..spam.clone() });
     assert_eq!(totals(&learner)[0], [before[0], before[1] + 3 * u64::from(Counts::UNIT)]);
-    assert_eq!((learner.report().lessons, learner.recent.threads), (501, 501));
+    assert_eq!((learner.report().lessons, learner.members[&CommunityKey::UNNAMED].learner.recent.threads), (501, 501));
 }
 
 #[test]
@@ -152,7 +152,9 @@ fn absurd_lessons_leave_a_sound_model() {
         let [question, answers] = [(); 2].map(|()| TextScore { base: odd(), learned: odd() });
         let likes = Some(Share { best: u32::MAX, total: 0 });
         let tally = Tally { answers: odd() as u32, likes, votes: likes, ..Tally::default() };
-        lesson.evidence = Evidence { question, answers: Some(answers), tally, assessment: Some(odd()) };
+        lesson.evidence =
+            Evidence { question, answers: Some(answers), tally, assessment: Some(odd()), correction: 0.0 };
+        lesson.embedding = Embedding::new(odd() as u32, &[odd(), odd(), 1e-30]).ok();
         (lesson.first_p, lesson.label) = (odd(), Some(truth).filter(|_| odd() > 0.0));
         lesson.answers = Bag::new(vec![BUCKETS as Bucket - 1; odd().min(1e4) as usize]);
     });
