@@ -15,7 +15,7 @@ import psutil
 from benches.accuracy import tradeoff
 from benches.encoder import rate, review
 from benches.harness.bench import ROOT, Bench, print_ratios, progress
-from benches.learning import replay
+from benches.learning import communities, replay, scale
 from benches.peers import classifiers, commands, connectors, failover, state, streaming, variety
 
 SECTIONS = {
@@ -38,6 +38,8 @@ SECTIONS = {
     "failover": failover.failover,
     "takeover": failover.takeover,
     "review": review.review,
+    "communities": communities.communities,
+    "many-communities": scale.many_communities,
     "learning": replay.in_process,
     "learning-daemon": replay.in_daemon,
     "tuning": streaming.tuning,

@@ -1,4 +1,4 @@
-"""Measures online learning, through `askroute process` or through the daemon."""
+"""Measures what the fast model learns from large and from bad streams, through `askroute process` or through the daemon."""
 
 import gzip
 import io
@@ -15,17 +15,16 @@ from typing import Any
 
 from benches.harness.bench import ROOT, Bench, table
 from benches.harness.broker import Broker, running_broker
-from benches.learning import daemon, plot, streams
+from benches.learning import daemon, streams
 
 SETS = ("semeval", "quest", "nfcats", "yahoo", "stackexchange", "reddit")
 PLATFORMS = {"stackexchange": "Stack Exchange", "reddit": "Reddit"}
 TEXT_ALONE = ("--set", "learning.use_answers=false", "--set", "learning.use_signals=false")
 NO_POLLS = ("--set", "signals.poll_tags=")
-PARTS = ("unseen", "default", "blank", "floods", "shaping", "curves")
+PARTS = ("unseen", "default", "blank", "floods", "shaping")
 FLOOD_THREADS = 100_000
+MEANINGLESS_POLLS = 0.4
 SHAPING_ROUNDS = 8
-CURVES = ROOT / "target/learning-curves.svg"
-CURVE_SHARES = (0.015, 0.03, 0.06, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 1.0)
 
 # Takes more events, and gives the model that all of them so far have taught.
 Replay = Callable[[Iterable[str]], Path]
@@ -145,6 +144,17 @@ class Study:
         self.run("train", "--blank", "--output", blank)
         with self.replaying(blank) as replay:
             self.row("No base, Stack Exchange", blank, replay(self.events["stackexchange"]), files)
+        threads, chance = self.threads("stackexchange"), random.Random(0)
+        tagged = (thread | {"tags": ["poll"] if chance.random() < MEANINGLESS_POLLS else []} for thread in threads)
+        with self.replaying(blank) as replay:
+            self.row("No base, poll tags at random", blank, replay(streams.lines(tagged)), files)
+        for fault in ("all subjective", "all objective"):
+            lopsided = [*streams.flood(threads, len(threads), fault), *chance.sample(threads, len(threads) // 9)]
+            chance.shuffle(lopsided)
+            with self.replaying(blank) as replay:
+                self.row(
+                    f"No base, signals {fault} on 9 threads in 10", blank, replay(streams.lines(iter(lopsided))), files
+                )
 
     def part_floods(self) -> None:
         start, files = self.unseen["stackexchange"], self.labelled("stackexchange")
@@ -176,26 +186,6 @@ class Study:
                     shaped = (streams.shaped(*pair) if chance.random() < share else pair[0] for pair in routed)
                     model = replay(streams.lines(shaped))
             self.row(title, start, model, sets)
-
-    def part_curves(self) -> None:
-        panels = {
-            f"{title}: macro-F1 from the question alone": {
-                "default settings": self.curve(name, ()),
-                "labels from text alone": self.curve(name, TEXT_ALONE),
-            }
-            for name, title in PLATFORMS.items()
-        }
-        CURVES.parent.mkdir(exist_ok=True)
-        CURVES.write_text(plot.figure(panels))
-        print(f"\nThe curves are in {CURVES}")
-
-    def curve(self, name: str, settings: Sequence[str]) -> plot.Curve:
-        events, files, points = self.events[name], self.labelled(name), []
-        for share in (0, *CURVE_SHARES):
-            seen = events[: round(share * len(events))]
-            report = self.evaluate(self.process(self.unseen[name], seen, settings), files)
-            points.append((sum('"type":"question"' in event for event in seen), report["mean_macro_f1"]["value"]))
-        return points
 
 
 def in_process(bench: Bench) -> None:

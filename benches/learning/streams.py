@@ -14,13 +14,14 @@ TIME = "2000-01-01T00:00:00Z"
 
 def events(thread: Thread) -> Iterator[Event]:
     """The events of one whole thread."""
-    common = {"question_id": thread["id"], "occurred_at": TIME, "body_format": thread.get("body_format")}
-    yield {"type": "question", **common, **{field: thread.get(field) for field in ("title", "body", "tags")}}
+    common = {"question_id": thread["id"], "community": thread.get("community"), "occurred_at": TIME}
+    fields = {field: thread.get(field) for field in ("title", "body", "body_format", "category", "tags")}
+    yield {"type": "question", **common, **fields}
     best = None
     for number, answer in enumerate(thread.get("answers", [])):
         best = number if answer.get("accepted") else best
         fields = {"body": answer.get("body"), "likes": answer.get("score"), "sources": answer.get("sources")}
-        yield {"type": "answer", **common, "answer_id": number, **fields}
+        yield {"type": "answer", **common, "answer_id": number, "body_format": thread.get("body_format"), **fields}
     yield {"type": "resolved", **common, "best_answer_id": best}
 
 
