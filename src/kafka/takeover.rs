@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use rdkafka::producer::Producer;
-use tracing::{debug, info};
+use tracing::{info, warn};
 
 use super::client::millis;
 use super::member::Member;
@@ -19,7 +19,7 @@ use super::{Cluster, Publisher};
 use crate::runtime::Fault;
 
 /// A coordinator that withholds nothing answers well within this.
-const PROMPT: Duration = Duration::from_millis(150);
+const PROMPT: Duration = Duration::from_millis(100);
 const ATTEMPT: Duration = Duration::from_millis(500);
 
 pub(super) struct Takeover<'a> {
@@ -33,27 +33,25 @@ pub(super) struct Takeover<'a> {
 impl Takeover<'_> {
     /// `stay` is called while it waits, and ends the wait by failing.
     pub fn committed(&self, places: &[Place], stay: impl Fn() -> Result<(), Fault>) -> Result<Committed, Fault> {
-        if let Ok(committed) = offsets::read(&self.member.consumer, places, PROMPT) {
-            return Ok(committed);
-        }
-        stay()?;
-        self.fence_dead_owners(places)?;
         let deadline = Instant::now() + self.cluster.timeout() + self.cluster.settings.transaction_timeout;
+        let mut has_fenced = false;
         loop {
-            match offsets::read(&self.member.consumer, places, ATTEMPT) {
+            match offsets::read(&self.member.consumer, places, if has_fenced { ATTEMPT } else { PROMPT }) {
                 Err(Fault::Transient(_)) if Instant::now() < deadline => stay()?,
                 answer => return answer,
             }
+            has_fenced = has_fenced || self.fence_dead_owners(places)?;
         }
     }
 
     /// A member ends its transaction before it gives up a partition, so one that is still open is a dead or frozen
     /// owner's. Taking its transactional ids has the broker abort that now, and not after its timeout. Safety does not
-    /// rest on this: a live owner that is fenced by mistake goes back to its last commit.
-    fn fence_dead_owners(&self, places: &[Place]) -> Result<(), Fault> {
+    /// rest on this: a live owner that is fenced by mistake goes back to its last commit. Says whether the coordinator
+    /// named the owners.
+    fn fence_dead_owners(&self, places: &[Place]) -> Result<bool, Fault> {
         let latest = match offsets::read(&self.uncommitted.0, places, ATTEMPT) {
             // Then it is the coordinator that is slow.
-            Err(Fault::Transient(_)) => return Ok(()),
+            Err(Fault::Transient(_)) => return Ok(false),
             latest => latest?,
         };
         let mut by_owner = BTreeMap::<&str, Vec<Place>>::new();
@@ -62,37 +60,32 @@ impl Takeover<'_> {
                 by_owner.entry(&owner.name).or_default().extend(places.iter().filter(|it| it.1 == *shard).cloned());
             }
         }
-        let is_alone = by_owner.keys().filter(|&&owner| owner != self.name).count() == 1;
         for (owner, places) in by_owner {
-            // With one owner, the wait that led here was for it.
-            if owner != self.name && (is_alone || offsets::read(&self.member.consumer, &places, PROMPT).is_err()) {
+            if owner != self.name && offsets::read(&self.member.consumer, &places, PROMPT).is_err() {
                 info!(owner, "aborting the open transaction of an earlier owner");
                 for id in Transactions::ids(self.cluster, owner) {
-                    self.fence(&id)?;
+                    self.fence(id)?;
                 }
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     /// The broker aborts at the first request, and the library then waits half a second to ask again. So nothing waits
     /// for it: the offsets show when the transaction has ended.
-    fn fence(&self, id: &str) -> Result<(), Fault> {
-        let mut config = self.cluster.config();
-        config
-            .set("transactional.id", id)
-            .set("transaction.timeout.ms", millis(self.cluster.settings.transaction_timeout));
-        let publisher = Publisher::with(&config, self.cluster, 0, ATTEMPT)?;
-        let any_topic = self.cluster.topics.changelog.clone();
-        let fence = move || {
-            // Unless it is connected first, the library looks for the coordinator only after half a second.
-            let producer = &publisher.producer;
-            let connected = producer.client().fetch_metadata(Some(&any_topic), ATTEMPT);
-            if let Err(error) = connected.and_then(|_| producer.init_transactions(ATTEMPT)) {
-                debug!("did not wait for the end of a fence: {error}");
-            }
-        };
+    fn fence(&self, id: String) -> Result<(), Fault> {
+        let cluster = self.cluster.clone();
+        let fence = move || take_id(&cluster, &id).unwrap_or_else(|error| warn!(id, "cannot fence: {error:#}"));
         std::thread::Builder::new().name("fence".into()).spawn(fence).context("cannot start a thread")?;
         Ok(())
     }
+}
+
+fn take_id(cluster: &Cluster, id: &str) -> anyhow::Result<()> {
+    let mut config = cluster.config();
+    config.set("transactional.id", id).set("transaction.timeout.ms", millis(cluster.settings.transaction_timeout));
+    let producer = Publisher::with(&config, cluster, 0, cluster.timeout())?.producer;
+    // With no connection beyond the bootstrap one, the library may look for the coordinator only after half a second.
+    producer.client().fetch_watermarks(&cluster.topics.changelog, 0, ATTEMPT).ok();
+    Ok(producer.init_transactions(cluster.timeout())?)
 }
