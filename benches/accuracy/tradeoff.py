@@ -1,6 +1,7 @@
 """Accuracy against speed on the eleven English dev sets: askroute's three modes, fastText and Vowpal Wabbit.
 
-The peers are not tuned. They learn from the same labelled posts as askroute, and get their text already tokenised.
+Each peer has the best of a few settings on these sets, and gets its text already tokenised. It learns from the same
+labelled posts as askroute, whose fast model has also learned from posts that the encoder labelled.
 """
 
 import html
@@ -75,5 +76,6 @@ def tradeoff(bench: Bench) -> None:
     train: list[object] = ["fasttext", "supervised", "-input", examples, "-output", model, *options]
     peer(FASTTEXT, fasttext_line, train, ["fasttext", "predict", f"{model}.bin"], "subjective")
     vw = [sys.executable, "-m", "vowpalwabbit", "--quiet"]
-    train = [*vw, "--ngram", 2, "-b", 20, "--loss_function", "logistic", "-d", examples, "-f", model]
+    options = ["--ngram", 2, "-b", 20, "--loss_function", "logistic", "-l", 0.1, "--adaptive", "--invariant"]
+    train = [*vw, *options, "--passes", 3, "--cache", "--holdout_off", "-d", examples, "-f", model]
     peer(VW, vw_line, train, [*vw, "-t", "-i", model, "-p", "/dev/stdout", "-d"], "^[^-]")
