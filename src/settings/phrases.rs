@@ -4,6 +4,8 @@
 //! stepped side by side (speculative matching: Luchaup et al., 2009), which is several times as quick as one search.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -35,6 +37,7 @@ const END: u8 = 0xff;
 #[serde(try_from = "Written")]
 pub struct Phrases(Option<Arc<Pool<Search, NewSearch>>>);
 
+type Lanes = [LazyStateID; LANES];
 type NewSearch = Box<dyn Fn() -> Search + Send + Sync + std::panic::UnwindSafe + std::panic::RefUnwindSafe>;
 
 #[derive(Deserialize)]
@@ -50,10 +53,15 @@ impl TryFrom<Written> for Phrases {
 
 impl Phrases {
     pub fn new<'a>(phrases: impl Iterator<Item = &'a str>) -> Result<Self> {
-        let patterns = Vec::from_iter(phrases.map(str::trim).filter(|phrase| !phrase.is_empty()).map(pattern));
-        if patterns.is_empty() {
+        // Phrases that start alike share that start, which makes each state far quicker to work out.
+        let mut by_start = BTreeMap::<_, Vec<_>>::new();
+        for (start, rest) in phrases.map(str::trim).filter(|phrase| !phrase.is_empty()).map(pattern) {
+            by_start.entry(start).or_default().push(rest);
+        }
+        if by_start.is_empty() {
             return Ok(Self(None));
         }
+        let patterns = Vec::from_iter(by_start.iter().map(|(start, rests)| format!("{start}(?:{})", rests.join("|"))));
         let automaton = DFA::builder()
             .syntax(syntax::Config::new().case_insensitive(true))
             .thompson(thompson::Config::new().nfa_size_limit(Some(MAX_AUTOMATON_BYTES)))
@@ -69,14 +77,16 @@ impl Phrases {
     }
 }
 
-fn pattern(phrase: &str) -> String {
+/// In two parts: for its first character, and for the rest.
+fn pattern(phrase: &str) -> (String, String) {
     // Scripts without spaces have no word boundaries, and the automaton knows only the ASCII kind.
     let boundary =
         |end: Option<char>| if end.is_some_and(|end| end.is_ascii_alphanumeric()) { r"(?-u:\b)" } else { "" };
     let (first, last) = (boundary(phrase.chars().next()), boundary(phrase.chars().next_back()));
     let escaped = regex_syntax::escape(&composed(phrase.trim_end_matches('*'))).replace(r"\*", r"\S*");
-    let words = Vec::from_iter(escaped.split_whitespace()).join(GAP);
-    format!("{first}{}{last}", words.replace(['\'', '’'], APOSTROPHE))
+    let words = Vec::from_iter(escaped.split_whitespace()).join(GAP).replace(['\'', '’'], APOSTROPHE);
+    let (letter, rest) = words.split_at(words.chars().next().filter(|c| c.is_alphabetic()).map_or(0, char::len_utf8));
+    (format!("{first}{letter}"), format!("{rest}{last}"))
 }
 
 /// The two ways to write é must match each other.
@@ -109,38 +119,39 @@ impl Search {
 
     /// Succeeds only if no phrase occurs.
     fn rule_out(&mut self, lane_bytes: usize) -> Option<()> {
-        let mut lanes = [self.start(); LANES];
-        self.advance(&mut lanes, lane_bytes, 0, OVERLAP)?;
-        let after_overlap = lanes;
-        self.advance(&mut lanes, lane_bytes, OVERLAP, lane_bytes)?;
+        let start = self.start();
+        let after_overlap = self.advance([start; LANES], lane_bytes, 0..OVERLAP)?;
+        let lanes = self.advance(after_overlap, lane_bytes, OVERLAP..OVERLAP + lane_bytes)?;
         // From a state that they share, the later lane went on just as the earlier one would have.
         (lanes[..LANES - 1] == after_overlap[1..]).then_some(())
     }
 
-    /// Takes each lane `steps` bytes on from `offset`. It gives up at a match, or if the states had to be forgotten.
-    #[inline]
-    fn advance(&mut self, lanes: &mut [LazyStateID; LANES], stride: usize, offset: usize, steps: usize) -> Option<()> {
-        let Self { automaton, states, text } = self;
-        let texts: [&[u8]; LANES] = std::array::from_fn(|lane| &text[lane * stride + offset..][..steps]);
-        let (mut at, forgotten) = (0, states.clear_count());
+    /// Takes each lane over these of its bytes. It gives up at a match, or if the states had to be forgotten.
+    fn advance(&mut self, mut lanes: Lanes, lane_bytes: usize, mut bytes: Range<usize>) -> Option<Lanes> {
+        let forgotten = self.states.clear_count();
         loop {
-            while at < steps {
-                let next = |lane: usize| automaton.next_state_untagged(states, lanes[lane], texts[lane][at]);
-                let next = std::array::from_fn(next);
-                if next.iter().any(LazyStateID::is_tagged) {
-                    break;
-                }
-                (*lanes, at) = (next, at + 1);
+            (lanes, bytes.start) = self.follow_known_steps(lanes, lane_bytes, bytes.clone());
+            let Some(at) = bytes.next() else { return Some(lanes) };
+            for (state, &byte) in lanes.iter_mut().zip(self.text[at..].iter().step_by(lane_bytes)) {
+                let next = self.automaton.next_state(&mut self.states, *state, byte).ok();
+                *state = next.filter(|next| !next.is_tagged() && self.states.clear_count() == forgotten)?;
             }
-            if at == steps {
-                return Some(());
-            }
-            for (state, text) in lanes.iter_mut().zip(texts) {
-                let next = automaton.next_state(states, *state, text[at]).ok();
-                *state = next.filter(|next| !next.is_tagged() && states.clear_count() == forgotten)?;
-            }
-            at += 1;
         }
+    }
+
+    /// Gives the lanes and their place before the first step that matches or has yet to be worked out.
+    #[inline(never)]
+    fn follow_known_steps(&self, mut lanes: Lanes, lane_bytes: usize, bytes: Range<usize>) -> (Lanes, usize) {
+        let texts: [&[u8]; LANES] = std::array::from_fn(|lane| &self.text[lane * lane_bytes..][..bytes.end]);
+        for at in bytes.clone() {
+            let next = |lane: usize| self.automaton.next_state_untagged(&self.states, lanes[lane], texts[lane][at]);
+            let next = std::array::from_fn(next);
+            if next.iter().any(LazyStateID::is_tagged) {
+                return (lanes, at);
+            }
+            lanes = next;
+        }
+        (lanes, bytes.end)
     }
 
     fn finds_in_one_lane(&mut self) -> bool {
