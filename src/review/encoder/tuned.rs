@@ -36,17 +36,6 @@ pub struct Reading {
     pub logits: Vec<f64>,
 }
 
-impl Reading {
-    pub fn opinion(&self) -> Opinion {
-        let probability = |&logit: &f64| sigmoid(logit) as f32;
-        Opinion {
-            p_subjective: probability(&self.logits[0]),
-            p_no_question: self.logits.get(1).map(probability),
-            embedding: None,
-        }
-    }
-}
-
 impl Tuned {
     pub fn new(base: Base, adapters: &Adapters) -> Result<Self> {
         let network =
@@ -62,8 +51,12 @@ impl Tuned {
     }
 
     pub fn assess<A: Default + Sync>(&self, threads: &[&WholeThread<A>]) -> Result<Vec<Option<Opinion>>> {
-        // A base that is too wide for an embedding still gives its opinion.
-        let opinion = |it: Reading| Opinion { embedding: Embedding::new(self.id, &it.state).ok(), ..it.opinion() };
+        let opinion = |Reading { state, logits }| {
+            let probability = |&logit: &f64| sigmoid(logit) as f32;
+            // A base that is too wide for an embedding still gives its opinion.
+            let embedding = Embedding::new(self.id, &state).ok();
+            Opinion { p_subjective: probability(&logits[0]), p_no_question: logits.get(1).map(probability), embedding }
+        };
         Ok(self.read(threads)?.into_iter().map(|reading| reading.map(opinion)).collect())
     }
 
