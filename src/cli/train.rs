@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Context;
 use crate::intake::Labels;
@@ -65,6 +65,7 @@ impl Args {
             return stored::write_file(&self.output, &training::fit_screen(&english?, &foreign?, &labels)?.to_bytes()?);
         }
         if self.encoder {
+            ensure!(settings.encoder.epochs > 0 || self.labels.is_empty(), "with encoder.epochs=0, leave out --labels");
             let threads = read_threads(&self.files, bad_lines)?;
             let file = encoder::train(&threads, &labels, &settings.encoder, !self.multilingual)?;
             return stored::write_file(&self.output, &file);
