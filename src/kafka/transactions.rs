@@ -58,7 +58,12 @@ impl Transactions {
         let mut transactions = Self { publishers, caller, committing: None, timeout, brokers: None, any_topic };
         for publisher in &transactions.publishers {
             let doing = "cannot start transactions";
-            let init = move |publisher: &Publisher| publisher.producer.init_transactions(timeout).or_fault(doing);
+            let topic = transactions.any_topic.clone();
+            let init = move |Publisher { producer, .. }: &Publisher| {
+                // If no broker is connected when it looks for the coordinator, the library waits half a second.
+                producer.client().fetch_metadata(Some(&topic), SLOW_CALL).ok();
+                producer.init_transactions(timeout).or_fault(doing)
+            };
             transactions.wait(&transactions.call(publisher, init), doing)?;
         }
         transactions.brokers = transactions.live_brokers();

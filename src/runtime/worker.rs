@@ -30,6 +30,9 @@ const FETCH_WAITS: u32 = 10;
 /// A batch of so many records writes to most shards anyway, and so leaves nothing waiting.
 const LARGE_BATCH: usize = 100;
 
+/// Questions have often gathered during a commit, so a save waits this long for a quieter moment.
+const SAVE_DELAY: Duration = Duration::from_millis(250);
+
 /// After a takeover no route stops waiting for this long, since its opinion may be among the records still to be read.
 const TAKEOVER_GRACE: Duration = Duration::from_secs(2);
 
@@ -152,7 +155,9 @@ impl<L: Log> Worker<L> {
             // It stays ready through later restores, since HTTP needs only the model.
             self.pulse.set_ready(true);
         }
+        let mut save_delay = Duration::ZERO;
         if let Some((outbox, occurrences)) = self.next_batch(&restoring)? {
+            save_delay = if outbox.is_empty() { save_delay } else { SAVE_DELAY };
             // Its state builds on the last batch's, so it must not be published unless that has been.
             self.finish_commit()?;
             let (started, unhandled) = (Instant::now(), self.inbox.firsts());
@@ -162,11 +167,14 @@ impl<L: Log> Worker<L> {
         }
         let (now, shards) = (self.log.now(), &self.shards.active);
         self.open_threads.set(shards.values().map(|shard| shard.threads.open_threads).sum());
-        if self.is_behind && !shards.values().any(|shard| shard.is_save_due(now)) {
-            return Ok(());
+        let saves = shards.values().any(|shard| shard.is_save_due(now - save_delay));
+        if saves || !self.is_behind {
+            self.finish_commit()?;
         }
-        self.finish_commit()?;
-        Ok(Shard::save_one(self.shards.active.values_mut(), self.log.now())?)
+        if saves {
+            Shard::save_one(self.shards.active.values_mut(), self.log.now())?;
+        }
+        Ok(())
     }
 
     /// Handles the records and timers that are due. It gives nothing while all that has arrived can wait.
