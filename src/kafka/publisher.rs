@@ -16,6 +16,9 @@ use super::{Cluster, records};
 use crate::contract::{Event, Time};
 use crate::runtime::{Fault, Headers, Incoming, Outgoing, Records, clock};
 
+/// Every first decision waits for half of this, and each look costs a few microseconds.
+const RECEIPT_POLL: Duration = Duration::from_micros(100);
+
 pub struct Publisher {
     pub(super) producer: BaseProducer<Receipts>,
     input: String,
@@ -163,7 +166,7 @@ impl Publisher {
                 if Instant::now() > deadline {
                     return Err(Fault::Transient(anyhow!("the brokers did not take our records in time")));
                 }
-                std::thread::sleep(Duration::from_micros(200));
+                std::thread::sleep(RECEIPT_POLL);
             }
         }
     }

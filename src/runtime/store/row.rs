@@ -10,8 +10,8 @@ use crate::engine::Part;
 /// Superseded entries may take this much room, and as much again as the others.
 const SLACK_BYTES: usize = 512;
 
-/// Room for a few more answers.
-const MIN_GROWTH_BYTES: usize = 96;
+/// Room for one more answer.
+const MIN_GROWTH_BYTES: usize = 64;
 
 /// A longer record keeps an index, or reading all of its texts would take quadratic time.
 const LONG_BYTES: usize = 2048;
