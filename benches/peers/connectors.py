@@ -89,6 +89,8 @@ def formats(bench: Bench) -> None:
     events = corpus.renamed(corpus.replay(bench, bench.sized(ARCHIVE_THREADS)), ROUND)
     rows = [{COLUMNS.get(name, name): value for name, value in orjson.loads(each.value).items()} for each in events]
     (mapping := bench.work / "rows.jq").write_text(MAPPING)
+    # askroute takes a shortcut through simple programs, and this pipe rules that out.
+    (interpreted := bench.work / "interpreted.jq").write_text(f"{MAPPING} | .")
     mapped, rates = f"mapping = '{mapping}'", {}
     title = f"A backlog of the same {len(events):,} events in each format; the median round"
     table(title, ["Format", "Bytes", "Events per CPU-s", "CPU s", "Wall s", "Broker CPU s"])
@@ -99,6 +101,7 @@ def formats(bench: Bench) -> None:
             "Protobuf": ("registry = true", lambda: serialised(events, "event.proto", registry)),
             "Mapped rows": (mapped, lambda: list(map(orjson.dumps, rows))),
             "Mapped changes": (mapped, lambda: [orjson.dumps(ENVELOPE | {"after": each}) for each in rows]),
+            "Interpreted rows": (f"mapping = '{interpreted}'", lambda: list(map(orjson.dumps, rows))),
         }
         contenders = [reading(bench, name, "rows", source, registry) for name, (source, _) in inputs.items()]
         for instance in jobs.each_running(bench, broker, contenders):
