@@ -176,11 +176,11 @@ impl<'a> Storm<'a> {
         platform.flush();
     }
 
-    /// Two of them are static members of the group.
+    /// Two of them are static members of the group. Two have batches so small that one is handled while another commits.
     fn spawn(&self, slot: usize) -> Instance {
-        let name = slot.to_string();
-        let instance =
-            self.platform.spawn_with(&name, &[&format!("kafka.instance={}", if slot < 2 { &name } else { "" })]);
+        let settings: [&[&str]; 3] =
+            [&["kafka.instance=0"], &["kafka.instance=1", "daemon.max_batch=200"], &["daemon.max_batch=200"]];
+        let instance = self.platform.spawn_with(&slot.to_string(), settings[slot]);
         instance.address();
         instance
     }
