@@ -171,6 +171,7 @@ impl KafkaLog {
 impl Log for KafkaLog {
     fn join(&mut self) -> Result<Assignment, Fault> {
         self.term = None;
+        self.member.replace_if_fenced(&self.cluster)?;
         // A busy worker never polls this client, which may by now be waiting for a new token.
         self.changelog.uncommitted.serve();
         if self.transactions.is_none() {

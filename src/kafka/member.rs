@@ -33,6 +33,9 @@ const FETCH_BYTES: &str = "65536";
 /// Some 50 ms of work. The library counts only values, and takes a few hundred bytes more for each record.
 const TUNING: &[(&str, &str)] = &[("queued.max.messages.kbytes", "3072"), ("queued.min.messages", "10000")];
 
+/// A process with the same `kafka.instance` takes its place back well within this time.
+const RIVAL_ANSWERS_WITHIN: Duration = Duration::from_secs(10);
+
 pub(super) struct Member {
     pub consumer: BaseConsumer<Rebalances>,
     topics: Vec<Arc<str>>,
@@ -41,6 +44,9 @@ pub(super) struct Member {
     /// Whether a partition has come to a batch that cannot be unpacked, since reading last started.
     pub is_stuck: bool,
     waiting: Waiting,
+    worker: usize,
+    /// When it took the place of a member that was fenced.
+    replaced_at: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -103,7 +109,21 @@ impl Member {
             term: 0,
             is_stuck: false,
             waiting: Waiting::default(),
+            worker,
+            replaced_at: None,
         })
+    }
+
+    /// The library ends a static member for good once the broker says that another has its name. That also happens with
+    /// no rival, when a coordinator's failover outlasts the session and the member joins again. So it gets a second try.
+    pub fn replace_if_fenced(&mut self, cluster: &Cluster) -> Result<(), Fault> {
+        let Some((code, _)) = self.consumer.client().fatal_error() else { return Ok(()) };
+        if self.replaced_at.is_some_and(|at| at.elapsed() < RIVAL_ANSWERS_WITHIN) {
+            return Err(KafkaError::MessageConsumptionFatal(code)).or_fault("cannot stay in the group");
+        }
+        *self = Self::new(cluster, self.worker)?;
+        self.replaced_at = Some(Instant::now());
+        Ok(())
     }
 
     /// Stops fetching, and starts a new term if the group has assigned anything.
@@ -155,7 +175,7 @@ impl Member {
                     self.is_stuck = true;
                     break;
                 }
-                Some(Err(error)) => check_poll_error(error)?,
+                Some(Err(error)) => check(error)?,
                 Some(Ok(message)) => {
                     let name = message.topic();
                     let topic =
@@ -183,7 +203,7 @@ impl Member {
 
     fn serve(&self, wait: Duration) -> Result<(), Fault> {
         match self.consumer.poll(wait) {
-            Some(Err(error)) => check_poll_error(error),
+            Some(Err(error)) => check(error),
             // A record now is left over from an earlier term, and will be read again.
             Some(Ok(_)) | None => Ok(()),
         }
@@ -191,6 +211,13 @@ impl Member {
 
     pub fn check_term(&self) -> Result<(), Fault> {
         if self.consumer.context().latest.lock().0 == self.term { Ok(()) } else { Err(Fault::Interrupted) }
+    }
+}
+
+fn check(error: KafkaError) -> Result<(), Fault> {
+    match error {
+        KafkaError::MessageConsumptionFatal(Code::FencedInstanceId) => Err(Fault::Transient(error.into())),
+        _ => check_poll_error(error),
     }
 }
 

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use rdkafka::producer::{BaseRecord, Producer};
 use serde_json::Value;
 
-use crate::support::{Broker, Instance, PATIENCE, Platform, signal, wait_until};
+use crate::support::{Broker, Instance, PATIENCE, Platform, eventually, signal, wait_until};
 use crate::traffic::{self, OPINION, question};
 
 /// The model stands still and the whole lesson log stays, so that a run can be checked afterwards.
@@ -108,6 +108,22 @@ fn a_static_member_restarts_without_disturbing_the_others() {
     let restarted = platform.start("b");
     assert_eq!(restarted.metric("askroute_homes"), 2.0);
     assert_eq!(steady.log().matches("restored").count(), restores);
+}
+
+#[test]
+fn a_static_member_that_was_fenced_goes_on_unless_it_has_a_rival() {
+    let platform = Platform::new(&["daemon.workers=1", "kafka.instance=same"]);
+    let mut first = platform.start("a");
+    first.signal("STOP");
+    drop(platform.start("b"));
+    first.signal("CONT");
+    platform.publish([&question("q", OPINION)]);
+    platform.expect("decisions", 1);
+    assert!(first.log().contains("FencedInstanceId") && first.exit_status().is_none());
+
+    let mut rivals = [first, platform.spawn("b")];
+    let loser = eventually("one to give up", || rivals.iter_mut().position(|rival| rival.exit_status().is_some()));
+    assert!(rivals[loser].log().contains("does another instance have this kafka.instance?"));
 }
 
 #[test]
