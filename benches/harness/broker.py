@@ -72,8 +72,8 @@ class Topics:
 
     def __init__(self, bench: Bench, broker: Broker, prefix: str) -> None:
         self.bench, self.broker, self.prefix = bench, broker, prefix
-        client = {"bootstrap.servers": broker.address}
-        self.admin = AdminClient(client | {"log_level": 0})
+        client = {"bootstrap.servers": broker.address, "log_level": 0}
+        self.admin = AdminClient(client)
         # Under read_committed, a request for offsets would wait for each open transaction.
         self.observer = Consumer(client | {"group.id": prefix, "isolation.level": "read_uncommitted"})
         self.input, self.output = f"{prefix}.questions", f"{prefix}.decisions"
