@@ -35,7 +35,6 @@ pub struct Arrival {
     pub content: Content,
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly every record is an event, and a box would cost each one")]
 pub enum Content {
     Event(Event),
     /// The events of a source's record, each with its JSON, and the origin that they name.
