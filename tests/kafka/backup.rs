@@ -79,3 +79,17 @@ fn a_backup_carries_the_threads_and_all_that_was_learned_to_other_topics() {
     assert_eq!(BTreeSet::from_iter(revisions(&new)), [next_revision].into());
     assert_eq!(new.read("route.factual-qa").len(), ids.len());
 }
+
+#[test]
+fn no_backup_is_written_while_threads_change() {
+    let platform = used_once(&[]);
+    let (_daemon, backup) = (platform.start("a"), platform.path("backup"));
+    let refusal = std::thread::scope(|scope| {
+        let backing_up = scope.spawn(|| platform.refusal(&["backup", backup.to_str().unwrap()]));
+        for id in (0..).take_while(|_| !backing_up.is_finished()) {
+            platform.publish([&question(&id.to_string(), OPINION)]);
+        }
+        backing_up.join().unwrap()
+    });
+    assert!(refusal.contains("stop every instance") && !backup.exists(), "{refusal}");
+}
