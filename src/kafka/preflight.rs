@@ -1,16 +1,44 @@
 //! Whether the topics and the group's offsets are as the last run left them, found out without joining the group.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result, anyhow, ensure};
 use rdkafka::Offset;
+use rdkafka::error::KafkaError;
+use tracing::warn;
 
+use super::client::remedy;
 use super::offsets::{self, Survey};
 use super::partitions::{Place, bounds};
 use super::staging::Staging;
 use super::{Cluster, Layout};
+use crate::runtime::Transient;
+
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+
+fn is_transient(error: &anyhow::Error) -> bool {
+    error.is::<Transient>() || error.downcast_ref::<KafkaError>().is_some_and(|error| remedy(error).is_none())
+}
 
 impl Cluster {
     /// All that comes before a daemon's start: the checks, and if it `creates` them, the missing topics.
+    /// While a broker is being replaced, any request can fail.
     pub fn prepare(&self, creates: bool) -> Result<Layout> {
+        let mut first_failure = None;
+        loop {
+            let error = match self.try_to_prepare(creates) {
+                Err(error) if is_transient(&error) => error,
+                outcome => return outcome,
+            };
+            if first_failure.get_or_insert_with(Instant::now).elapsed() > self.timeout() {
+                return Err(error);
+            }
+            warn!("will try to start again: {error:#}");
+            std::thread::sleep(RETRY_AFTER);
+        }
+    }
+
+    fn try_to_prepare(&self, creates: bool) -> Result<Layout> {
         let (probe, names) = (self.probe()?, || self.topics.all().chain([&self.topics.clock]));
         let partitions = names().map(|name| probe.partitions(name)).collect::<Result<Vec<_>, _>>()?;
         let creates = creates && partitions.contains(&None);

@@ -84,12 +84,17 @@ impl From<anyhow::Error> for Fault {
     }
 }
 
-/// For callers that do not retry.
+/// What a [`Fault::Transient`] becomes among other errors, so that a caller further up can still try again.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Transient(anyhow::Error);
+
 impl From<Fault> for anyhow::Error {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Interrupted => anyhow::anyhow!("interrupted"),
-            Fault::Transient(error) | Fault::Fatal(error) => error,
+            Fault::Transient(error) => Transient(error).into(),
+            Fault::Fatal(error) => error,
         }
     }
 }

@@ -22,7 +22,7 @@ mod worker;
 pub use backup::{BackupWriter, read_backup};
 pub use log::{
     Assignment, Changelog, Extent, Fault, Fetched, Header, Headers, Incoming, Log, Origin, Outbox, Outgoing, Polled,
-    Topic, Visitor, header,
+    Topic, Transient, Visitor, header,
 };
 pub use records::Records;
 pub use replay::{Assess, Replay};
