@@ -85,6 +85,9 @@ def compare_throughput(bench: Bench, contenders: list[Job]) -> dict[str, Cost]:
 
 
 def check_output(instance: Instance, sent: list[Event]) -> int:
+    # A reviewer that is behind would go on adding revisions, and the reader would never see their end.
+    if instance.job.name == DEFAULTS:
+        instance.stop()
     if instance.job.name != COPY:
         kinds = [event.kind for event in sent]
         return check_decisions(instance, kinds.count("question"), kinds.count("resolved"))
@@ -133,7 +136,9 @@ def compare_latency(bench: Bench, contenders: list[Job]) -> dict[int, dict[str, 
         for instance in each_running(replace(bench, only=[]), broker, [jobs.bare_loop()]):
             delays_ms(instance, events[: BUSY * LATENCY_SECONDS], BUSY, [])
         for instance in each_running(bench, broker, contenders):
-            name, sent = instance.job.name, corpus.renamed(events, "backlog-")
+            name = instance.job.name
+            # The encoder would be working off a whole backlog for minutes.
+            sent = corpus.renamed(events[:BUSY] if name == DEFAULTS else events, "backlog-")
             instance.drain(map(line, sent))
             warm_up = [BUSY] * (2 if name.startswith(STREAMS) else 1)
             for lap, rate in enumerate([*warm_up, BUSY, QUIET]):
