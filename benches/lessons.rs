@@ -36,6 +36,7 @@ fn main() -> Result<()> {
             first_p: 0.5,
             embedding: None,
             settings: None,
+            section: Default::default(),
         };
         let update = Update::new(None, Some(lesson)).context("a new lesson changed nothing")?;
         let record = LessonRecord::Lesson(Box::new(update)).to_bytes()?;

@@ -10,6 +10,7 @@ use super::state::{Asked, Life, Phase, Question};
 use super::times::Times;
 use super::{Engine, Thread};
 use crate::contract::{Cause, Change, Deletion, MAX_EVENT_BYTES, QuestionChange, Refusal};
+use crate::model::learning::Section;
 
 /// What a merge did.
 #[derive(Default)]
@@ -85,6 +86,7 @@ impl Engine<'_> {
         let reworded = wording == Merged::Value;
         let mut asked = Asked {
             reading: question.post(thread.id.community()).read(self.scorer.model, self.settings, self.features),
+            section: Section::of(&thread.id, question.category.text()),
             has_text: !(question.title.text().trim().is_empty() && question.body.text().trim().is_empty()),
             fresh: times.arrived.since(asked_at) <= self.settings.routing.max_age,
             reworded_at: known.and_then(|known| known.reworded_at),

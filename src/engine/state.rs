@@ -8,6 +8,7 @@ use super::field::Field;
 use super::labels::Labels;
 use crate::contract::{BodyFormat, CommunityKey, Id, Metadata, Reason, Route, Stage, Time};
 use crate::engine::routing::{Basis, Post, Reading};
+use crate::model::learning::Section;
 use crate::model::text::Plain;
 use crate::model::{TextScore, WeighedOpinion};
 
@@ -148,6 +149,7 @@ pub enum Life {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Asked {
     pub reading: Reading,
+    pub section: Section,
     pub has_text: bool,
     /// Young enough, when published, for someone to act on.
     pub fresh: bool,

@@ -104,6 +104,7 @@ impl Engine<'_> {
         let (label, origin) = thread.summary.taught_label().map(|label| (label.orientation, label.origin)).unzip();
         let is_assessed = ripe.is_some_and(|(evidence, _)| evidence.assessment.is_some());
         let embedding = if is_assessed { self.embedding(thread)? } else { None };
+        let section = thread.summary.asked.map(|asked| asked.section).unwrap_or_default();
         let settings = Some(LessonSettings::new(self.settings, thread.id.community()));
         Ok(self.read_lesson(thread)?.zip(ripe).map(|(Taught { thread, question, answers }, (evidence, published))| {
             Lesson {
@@ -116,6 +117,7 @@ impl Engine<'_> {
                 first_p: published.first_p,
                 embedding,
                 settings,
+                section,
             }
         }))
     }

@@ -105,6 +105,7 @@ impl From<Summary> for state::Summary {
                 no_question: None,
                 rule: None,
             },
+            section: Default::default(),
             has_text,
             fresh,
             reworded_at: None,

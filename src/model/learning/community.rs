@@ -12,6 +12,7 @@ use super::ledger::{Claim, FingerprintedBag, Ledger, Weight};
 use super::lesson::{Lesson, LessonSettings, Update};
 use super::quality::{Opinions, Recent};
 use super::sample::{Sample, Score};
+use super::sections::Sections;
 use super::{Conditions, adaptation};
 use crate::contract::{Judge, Orientation, Signals};
 use crate::model::{Evidence, Fusion, Heads, Inputs, Learned, TextScore, sigmoid};
@@ -40,6 +41,7 @@ pub struct CommunityLearner {
     pub flood: Flood,
     pub ledger: Ledger,
     pub labeller: LabelModel,
+    pub sections: Sections,
     pub examples: Examples,
     pub corrections: Corrections,
     pub recent: Recent,
@@ -65,6 +67,7 @@ impl CommunityLearner {
             updates: 0,
             flood: Flood::default(),
             ledger,
+            sections: Sections::default(),
             examples: Examples::default(),
             corrections,
             recent: Recent::default(),
@@ -151,7 +154,7 @@ impl CommunityLearner {
 
         // A label that arrives during a pause is kept for the quality figures, and must not reach the heads.
         let embedding = lesson.embedding.clone().filter(|_| claim != Claim::Refused);
-        let example = Example { thread, evidence, embedding, first_p, routed };
+        let example = Example { thread, section: lesson.section, evidence, embedding, first_p, routed };
         if let Some(label) = lesson.label {
             let fast = Contest { shipped: opinions.by_base, learned: opinions.by_learned };
             let assessed = lesson.embedding.as_ref().map(|embedding| {
@@ -166,7 +169,13 @@ impl CommunityLearner {
         }
 
         if claim != Claim::Refused {
-            let (mut weak, mut sample) = (self.labeller.label(&sample), sample);
+            // With no base to defer to, whatever tells the sections apart is worth learning.
+            let shifts = match conditions.has_base {
+                true => self.sections.shift(lesson.section, self.labeller.leans(&sample.without_poll())),
+                false => [0.0; 2],
+            };
+            let leans = self.labeller.leans(&sample);
+            let (mut weak, mut sample) = ([0, 1].map(|view| Weight::weak(leans[view] + shifts[view])), sample);
             if fault.is_some() {
                 (weak, sample) = (weak.map(Weight::halved), sample.question_alone());
             }

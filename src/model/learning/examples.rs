@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use super::Section;
 use super::quality::Confusion;
 use crate::contract::{Embedding, Judge, LabelOrigin, Orientation};
 use crate::model::{Evidence, Fusion, Inputs};
@@ -23,6 +24,7 @@ const MIN_UNLABELLED_CHANGES: usize = 32;
 pub struct Example {
     /// The hash of the thread's id.
     pub thread: u64,
+    pub section: Section,
     pub evidence: Evidence,
     pub embedding: Option<Embedding>,
     /// The first decision's probability, and where that sent the question.

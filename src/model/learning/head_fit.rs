@@ -4,8 +4,11 @@
 //! is centred on no correction, so little evidence leaves the shipped head as it is. The solver is dual coordinate
 //! ascent (Shalev-Shwartz and Zhang, 2013), in a seeded order so that every instance gets the same bytes.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
+use super::Section;
 use super::examples::{Example, Examples};
 use crate::contract::{Embedding, EmbeddingSpace};
 use crate::model::{Fusion, Head, Heads, Inputs, MAX_HEADS, sigmoid};
@@ -30,8 +33,8 @@ const MAX_SLOPE: f32 = 0.25;
 /// Decisions give answers and signals a cautious weight. Averaged over many threads they can bear this much more.
 const HINDSIGHT_GAIN: f64 = 4.0;
 
-/// Fewer answered threads than this do not show what is usual for the community.
-const MIN_HINDSIGHT_THREADS: usize = 50;
+/// Fewer answered threads than this do not show what is usual for their section.
+const MIN_HINDSIGHT_THREADS: usize = 30;
 
 struct Point<'a> {
     embedding: &'a Embedding,
@@ -82,22 +85,26 @@ impl HeadFit<'_> {
     }
 
     /// Each answered thread's target is its own assessment, moved by what its answers and signals said beyond what
-    /// is usual for such an assessment in this community. So a community where every thread chats teaches nothing.
+    /// is usual for such an assessment in its section. So a forum where every thread draws a crowd teaches nothing.
     fn hindsight(&self, wanted: impl Fn(&Example) -> bool) -> Vec<Point<'_>> {
-        let answered = self.examples.unlabelled.iter().filter(|it| it.evidence.answers.is_some() && wanted(it));
-        let threads = Vec::from_iter(answered.filter_map(|example| {
+        let mut sections = BTreeMap::<Section, Vec<_>>::new();
+        for example in self.examples.unlabelled.iter().filter(|it| it.evidence.answers.is_some() && wanted(it)) {
             let inputs = self.inputs(example);
-            Some((example.embedding.as_ref()?, inputs.question, self.fusion.log_odds(&inputs) - inputs.question))
-        }));
-        if threads.len() < MIN_HINDSIGHT_THREADS {
-            return Vec::new();
+            let hindsight = self.fusion.log_odds(&inputs) - inputs.question;
+            let thread = example.embedding.as_ref().map(|embedding| (embedding, inputs.question, hindsight));
+            sections.entry(example.section).or_default().extend(thread);
         }
-        let usual = least_squares_line(threads.iter().map(|&(_, question, hindsight)| (question, hindsight)));
-        let point = |(embedding, offset, hindsight)| {
-            let target = sigmoid(offset + HINDSIGHT_GAIN * (hindsight - usual(offset)));
-            Point { embedding, offset, target, weight: 1.0, sets_balance: false }
-        };
-        threads.iter().copied().map(point).collect()
+        let points =
+            sections.into_values().filter(|threads| threads.len() >= MIN_HINDSIGHT_THREADS).flat_map(|threads| {
+                let usual = Line::through(&Vec::from_iter(
+                    threads.iter().map(|&(_, question, hindsight)| (question, hindsight)),
+                ));
+                threads.into_iter().map(move |(embedding, offset, hindsight)| {
+                    let target = sigmoid(offset + HINDSIGHT_GAIN * (hindsight - usual.at(offset)));
+                    Point { embedding, offset, target, weight: 1.0, sets_balance: false }
+                })
+            });
+        points.collect()
     }
 
     fn inputs(&self, example: &Example) -> Inputs {
@@ -105,12 +112,25 @@ impl HeadFit<'_> {
     }
 }
 
-fn least_squares_line(points: impl ExactSizeIterator<Item = (f64, f64)> + Clone) -> impl Fn(f64) -> f64 {
-    let mean = |of: &dyn Fn((f64, f64)) -> f64| points.clone().map(of).sum::<f64>() / points.len() as f64;
-    let (mean_x, mean_y) = (mean(&|(x, _)| x), mean(&|(_, y)| y));
-    let variance = mean(&|(x, _)| (x - mean_x) * (x - mean_x));
-    let slope = mean(&|(x, y)| (x - mean_x) * (y - mean_y)) / variance.max(f64::EPSILON);
-    move |x| mean_y + slope * (x - mean_x)
+#[derive(Clone, Copy)]
+struct Line {
+    intercept: f64,
+    slope: f64,
+}
+
+impl Line {
+    /// By least squares.
+    fn through(points: &[(f64, f64)]) -> Self {
+        let mean = |of: &dyn Fn(&(f64, f64)) -> f64| points.iter().map(of).sum::<f64>() / points.len() as f64;
+        let (mean_x, mean_y) = (mean(&|&(x, _)| x), mean(&|&(_, y)| y));
+        let variance = mean(&|&(x, _)| (x - mean_x) * (x - mean_x));
+        let slope = mean(&|&(x, y)| (x - mean_x) * (y - mean_y)) / variance.max(f64::EPSILON);
+        Self { intercept: mean_y - slope * mean_x, slope }
+    }
+
+    fn at(self, x: f64) -> f64 {
+        self.intercept + self.slope * x
+    }
 }
 
 /// Nothing if there is nothing to fit.

@@ -8,7 +8,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::corrections::Corrections;
-use super::ledger::Weight;
 use super::sample::{INDICATORS, Moments, Sample, Score};
 use crate::contract::{Orientation, Signal};
 use crate::model::{Blend, Inputs};
@@ -111,9 +110,9 @@ impl LabelModel {
         Self { spreads, text, social, hindsight: answer_base * f64::from(sources.answers) + social, teachers }
     }
 
-    /// The weights for the question's counts and the answers'.
-    pub fn label(&self, sample: &Sample) -> [Weight; 2] {
-        self.teachers.each_ref().map(|teacher| Weight::weak(teacher.of(sample)))
+    /// The weak labels for the question's counts and the answers'. From one on, either way, a label is sure.
+    pub fn leans(&self, sample: &Sample) -> [f64; 2] {
+        self.teachers.each_ref().map(|teacher| teacher.of(sample))
     }
 
     /// The fewest answers that count towards subjective, if any number does.

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::Section;
 use crate::contract::{CommunityKey, Embedding, Id, LabelOrigin, Orientation};
 use crate::model::Evidence;
 use crate::model::text::{BUCKETS, Bucket};
@@ -78,6 +79,7 @@ pub struct Lesson {
     pub embedding: Option<Embedding>,
     /// Lessons of version 1 have none, and go by those of the lesson before.
     pub settings: Option<LessonSettings>,
+    pub section: Section,
 }
 
 /// The settings that a lesson is to be read under. They travel with it, so that the learner follows a change of

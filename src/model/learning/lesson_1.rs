@@ -26,7 +26,18 @@ pub struct Lesson {
 impl From<Lesson> for lesson::Lesson {
     fn from(Lesson { thread, question, answers, evidence, label, first_p }: Lesson) -> Self {
         let origin = LabelOrigin::Moderator;
-        Self { thread, question, answers, evidence, label, origin, first_p, embedding: None, settings: None }
+        Self {
+            thread,
+            question,
+            answers,
+            evidence,
+            label,
+            origin,
+            first_p,
+            embedding: None,
+            settings: None,
+            section: Default::default(),
+        }
     }
 }
 

@@ -18,6 +18,7 @@ pub mod lesson_1;
 mod quality;
 mod report;
 mod sample;
+mod sections;
 mod selection;
 mod stored_settings;
 #[cfg(test)]
@@ -29,6 +30,7 @@ pub use guard::{Guard, HoldBack, SignalFault};
 pub use lesson::{Bag, Lesson, LessonSettings, Taught, Update};
 pub use quality::Confusion;
 pub use report::Report;
+pub use sections::Section;
 
 use std::collections::BTreeMap;
 

@@ -60,7 +60,17 @@ impl Sample {
     pub fn question_alone(self) -> Self {
         let question = Score::QUESTION_BASE + Score::QUESTION_COUNTS + Score::ASSESSMENT;
         let kept = Score::ONE + question + Score::FIRST_P + Score::ROUTED;
-        Self(std::array::from_fn(|place| if kept.0[place] == 0.0 { 0 } else { self.0[place] }))
+        self.only(|place| kept.0[place] != 0.0)
+    }
+
+    /// A category of polls is a section whose every thread is rightly subjective, so polls are no part of its mean.
+    pub fn without_poll(self) -> Self {
+        let poll = Score::signal(Signal::Poll, Subjective);
+        self.only(|place| poll.0[place] == 0.0)
+    }
+
+    fn only(self, is_kept: impl Fn(usize) -> bool) -> Self {
+        Self(std::array::from_fn(|place| if is_kept(place) { self.0[place] } else { 0 }))
     }
 }
 

@@ -68,7 +68,8 @@ impl Learner {
         let mut examples = Examples::default();
         for Labelled { thread, evidence, label, routed, fast } in self.labels {
             // The first decision's probability was not kept, so it counts as a toss-up.
-            let example = Example { thread, evidence, embedding: None, first_p: 0.5, routed };
+            let example =
+                Example { thread, section: Default::default(), evidence, embedding: None, first_p: 0.5, routed };
             let origin = LabelOrigin::Moderator;
             examples.add_labelled(examples::Labelled { example, label, origin, fast, assessed: None });
         }
@@ -81,6 +82,7 @@ impl Learner {
             flood: Flood { lessons: self.flood, ..Flood::default() },
             ledger: self.ledger,
             labeller: self.labeller,
+            sections: Default::default(),
             examples,
             corrections: self.corrections,
             recent: self.recent,

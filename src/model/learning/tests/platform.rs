@@ -41,6 +41,7 @@ impl Platform {
             first_p: sigmoid(question.base.into()) as f32,
             embedding: None,
             settings: None,
+            section: Default::default(),
         };
         (lesson, truth)
     }
