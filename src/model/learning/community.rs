@@ -154,7 +154,7 @@ impl CommunityLearner {
 
         // A label that arrives during a pause is kept for the quality figures, and must not reach the heads.
         let embedding = lesson.embedding.clone().filter(|_| claim != Claim::Refused);
-        let example = Example { thread, section: lesson.section, evidence, embedding, first_p, routed };
+        let example = Example { thread, section: lesson.section, evidence, embedding, routed };
         if let Some(label) = lesson.label {
             let fast = Contest { shipped: opinions.by_base, learned: opinions.by_learned };
             let assessed = lesson.embedding.as_ref().map(|embedding| {

@@ -49,5 +49,5 @@ impl Corrections {
 }
 
 fn point<const N: usize>(weighted: &Weighted, offset: f64, inputs: [f64; N]) -> Point<N> {
-    Point { offset, inputs, target: weighted.target(), weight: weighted.weight }
+    Point { offset: offset + weighted.shift, inputs, target: weighted.target(), weight: weighted.weight }
 }

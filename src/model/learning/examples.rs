@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Section;
 use super::quality::Confusion;
-use crate::contract::{Embedding, Judge, LabelOrigin, Orientation};
+use crate::contract::{Embedding, Judge, LabelOrigin, Orientation, Signals};
 use crate::model::{Evidence, Fusion, Inputs};
 use crate::settings::SignalSettings;
 
@@ -27,8 +27,7 @@ pub struct Example {
     pub section: Section,
     pub evidence: Evidence,
     pub embedding: Option<Embedding>,
-    /// The first decision's probability, and where that sent the question.
-    pub first_p: f32,
+    /// Where the first decision sent the question.
     pub routed: Orientation,
 }
 
@@ -71,6 +70,11 @@ pub struct Withdrawn {
 impl Example {
     pub fn inputs(&self, fusion: &Fusion, settings: &SignalSettings) -> Inputs {
         Inputs::new(&fusion.blend(&self.evidence), &self.evidence.tally.signals(settings))
+    }
+
+    /// What the base and any assessment make of the question, with nothing that was learned.
+    pub fn shipped_log_odds(&self) -> f64 {
+        Inputs::new(&Fusion::default().blend(&self.evidence), &Signals::default()).question
     }
 
     fn embedding_bytes(&self) -> usize {

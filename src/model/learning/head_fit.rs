@@ -64,7 +64,8 @@ impl HeadFit<'_> {
             fit(space, &hindsight).into_iter().for_each(|head| heads.add(head));
             let labels = self.examples.sample(is_in_space).into_iter().filter_map(|weighted| {
                 let embedding = weighted.example.embedding.as_ref()?;
-                let offset = self.inputs(weighted.example).question + f64::from(heads.score(embedding));
+                let offset =
+                    self.inputs(weighted.example).question + f64::from(heads.score(embedding)) + weighted.shift;
                 let (target, weight, sets_balance) = (weighted.target(), weighted.weight as f32, weighted.sets_balance);
                 Some(Point { embedding, offset, target, weight, sets_balance })
             });

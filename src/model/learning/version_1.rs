@@ -67,9 +67,7 @@ impl Learner {
         let settings = LessonSettings { threshold: self.threshold, alpha, beta, gamma, min_votes, theta };
         let mut examples = Examples::default();
         for Labelled { thread, evidence, label, routed, fast } in self.labels {
-            // The first decision's probability was not kept, so it counts as a toss-up.
-            let example =
-                Example { thread, section: Default::default(), evidence, embedding: None, first_p: 0.5, routed };
+            let example = Example { thread, section: Default::default(), evidence, embedding: None, routed };
             let origin = LabelOrigin::Moderator;
             examples.add_labelled(examples::Labelled { example, label, origin, fast, assessed: None });
         }
