@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use askroute::model::Model;
+use askroute::model::learning::{Taught, Update};
 use askroute::model::text::Features;
 use askroute::runtime::{LessonRecord, ModelReplica, Outgoing, Topic};
 use serde_json::json;
@@ -58,6 +59,18 @@ fn released_lessons_snapshots_and_model_files_hold_the_same_model() {
         assert!(*replica.learner().model() == model);
         let learned = |title| model.unnamed().score_question(Features::default().read_question(title, "")).learned;
         assert!(learned(OPINION) > 0.0 && learned(traffic::FACT) < 0.0);
+
+        let mut learner = replica.learner().clone();
+        assert_eq!((learner.report().lessons, learner.report().against_labels.threads), (2, 2));
+        for entry in &entries {
+            let LessonRecord::Lesson(update) = LessonRecord::from_bytes(entry).unwrap() else { continue };
+            let [question, answers] = update.earlier_bags().map(Clone::clone);
+            learner.apply(
+                &Update::new(Some(Taught { thread: update.thread().clone(), question, answers }), None).unwrap(),
+            );
+        }
+        let left = learner.model().communities.values().map(|learned| learned.question_counts.totals());
+        assert_eq!(Vec::from_iter(left), [[0; 2]], "what a snapshot was taught can still be taken back");
     }
 }
 

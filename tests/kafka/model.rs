@@ -70,6 +70,12 @@ fn pause_publish_and_rollback_reach_a_running_instance_and_rollback_is_exact() {
     teach(&platform, 400..600);
     assert!(exported(&platform) != kept_bytes);
 
+    let (taught, taught_bytes) = (model(&platform, &["show"]), exported(&platform));
+    let log = platform.askroute().args(["model", "publish"]).output().unwrap().stderr;
+    assert!(String::from_utf8(log).unwrap().contains("kept what the communities have learned"));
+    assert_eq!(agreed(&platform, &[&daemon])["learning"]["lessons"], taught["learning"]["lessons"]);
+    assert!(exported(&platform) == taught_bytes);
+
     Model::default().save(&platform.path("blank")).unwrap();
     let published = model(&platform, &["publish", "--fresh", platform.path("blank").to_str().unwrap()]);
     agreed(&platform, &[&daemon]);

@@ -22,8 +22,8 @@ const EVEN_SHARE: f64 = 0.25;
 /// How fast their part grows with their lead over the base, which runs from -0.5 to 0.5.
 const SHARE_PER_LEAD: f64 = 2.5;
 
-/// The regression that finds the lead is shrunk towards zero by as much as this many lessons.
-const SHARE_PRIOR_SAMPLES: f64 = 20.0;
+/// The regressions here are shrunk towards zero by as much as this many lessons.
+const PRIOR_SAMPLES: f64 = 20.0;
 
 /// Where base and counts together foretell less than this of the answers and signals, neither has a lead.
 const MIN_FORESIGHT: f64 = 0.05;
@@ -50,8 +50,15 @@ pub fn adapt(start: &Fusion, learned: &Learned, moments: &Moments, labeller: &La
         };
         (blend, spread)
     };
-    let (question, question_spread) = blend(start.question, spreads.question_base, spreads.question_counts);
+    let (mut question, question_spread) = blend(start.question, spreads.question_base, spreads.question_counts);
     let (answers, answer_spread) = blend(start.answers, spreads.answer_base, spreads.answer_counts);
+
+    // Lopsided counts score nearly everything as their larger class. A base outweighs them then. Without one, their
+    // zero is moved to where they score a thread whose label leans neither way.
+    if !sources.base {
+        let lopsidedness = 1.0 - evenness(&learned.question_counts);
+        question.bias -= question.learned * (lopsidedness * neutral_score(moments, labeller)) as f32;
+    }
 
     let mut weights = [0.0; Inputs::COUNT];
     weights[Inputs::QUESTION] = QUESTION_WEIGHT - 1.0;
@@ -68,11 +75,18 @@ pub fn adapt(start: &Fusion, learned: &Learned, moments: &Moments, labeller: &La
 fn counts_share(learned: &Learned, moments: &Moments, labeller: &LabelModel) -> f64 {
     let base = Score::QUESTION_BASE * labeller.spreads.question_base.recip();
     let counts = Score::QUESTION_COUNTS * labeller.spreads.question_counts.recip();
-    let [base, counts] = moments.regress(labeller.hindsight, [base, counts], [0.0; 2], SHARE_PRIOR_SAMPLES);
+    let [base, counts] = moments.regress(labeller.hindsight, [base, counts], [0.0; 2], PRIOR_SAMPLES);
     let lead = if base + counts > MIN_FORESIGHT { counts / (base + counts) - 0.5 } else { 0.0 };
     let share = (EVEN_SHARE + SHARE_PER_LEAD * lead).clamp(MIN_SHARE, MAX_SHARE);
     // Naive Bayes is a poor judge of a class that it has hardly seen.
     share * evenness(&learned.question_counts)
+}
+
+/// The intercept of a regression of the question's counts on the lean of its weak label.
+fn neutral_score(moments: &Moments, labeller: &LabelModel) -> f64 {
+    let [lean, _] = labeller.teachers;
+    let [slope] = moments.regress(Score::QUESTION_COUNTS, [lean], [0.0], PRIOR_SAMPLES);
+    moments.mean(Score::QUESTION_COUNTS) - slope * moments.mean(lean)
 }
 
 /// One where both classes were taught equally, and zero where only one was: the Gini impurity over its maximum.

@@ -143,8 +143,8 @@ impl CommunityLearner {
             true => Claim::Refused,
             false => self.ledger.claim(bags, lesson.label.is_some() && lesson.origin.judge() == Judge::Person, learned),
         };
-        let (evidence, first_p) = (rescore(lesson, learned), Some(lesson.first_p).filter(|p| (0.0..=1.0).contains(p)));
-        let (signals, first_p) = (evidence.tally.signals(&self.settings.signals()), first_p.unwrap_or(0.5));
+        let (evidence, first_p) = (rescore(lesson, learned), lesson.first_p);
+        let signals = evidence.tally.signals(&self.settings.signals());
         let routed = at(first_p.into(), self.settings.threshold);
         let sample = Sample::new(&evidence, &signals, first_p, routed);
         let opinions = self.opinions(lesson, (&evidence, &signals, &sample), routed, &learned.fusion);

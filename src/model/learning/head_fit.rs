@@ -31,7 +31,7 @@ const AVERAGED_PASSES: usize = 4;
 const MAX_SLOPE: f32 = 0.25;
 
 /// Decisions give answers and signals a cautious weight. Averaged over many threads they can bear this much more.
-const HINDSIGHT_GAIN: f64 = 4.0;
+const HINDSIGHT_GAIN: f64 = 3.0;
 
 /// Fewer answered threads than this do not show what is usual for their section.
 const MIN_HINDSIGHT_THREADS: usize = 30;
@@ -87,25 +87,26 @@ impl HeadFit<'_> {
 
     /// Each answered thread's target is its own assessment, moved by what its answers and signals said beyond what
     /// is usual for such an assessment in its section. So a forum where every thread draws a crowd teaches nothing.
+    /// The other threads keep their assessments, so that what one section teaches does not spill over onto them.
     fn hindsight(&self, wanted: impl Fn(&Example) -> bool) -> Vec<Point<'_>> {
-        let mut sections = BTreeMap::<Section, Vec<_>>::new();
-        for example in self.examples.unlabelled.iter().filter(|it| it.evidence.answers.is_some() && wanted(it)) {
-            let inputs = self.inputs(example);
-            let hindsight = self.fusion.log_odds(&inputs) - inputs.question;
-            let thread = example.embedding.as_ref().map(|embedding| (embedding, inputs.question, hindsight));
-            sections.entry(example.section).or_default().extend(thread);
+        let (mut points, mut sections) = (Vec::new(), BTreeMap::<Section, Vec<_>>::new());
+        for example in self.examples.unlabelled.iter().filter(|it| wanted(it)) {
+            let (Some(embedding), inputs) = (&example.embedding, self.inputs(example)) else { continue };
+            let offset = inputs.question;
+            if example.evidence.answers.is_some() {
+                let hindsight = self.fusion.log_odds(&inputs) - offset;
+                sections.entry(example.section).or_default().push((points.len(), (offset, hindsight)));
+            }
+            points.push(Point { embedding, offset, target: sigmoid(offset), weight: 1.0, sets_balance: false });
         }
-        let points =
-            sections.into_values().filter(|threads| threads.len() >= MIN_HINDSIGHT_THREADS).flat_map(|threads| {
-                let usual = Line::through(&Vec::from_iter(
-                    threads.iter().map(|&(_, question, hindsight)| (question, hindsight)),
-                ));
-                threads.into_iter().map(move |(embedding, offset, hindsight)| {
-                    let target = sigmoid(offset + HINDSIGHT_GAIN * (hindsight - usual.at(offset)));
-                    Point { embedding, offset, target, weight: 1.0, sets_balance: false }
-                })
-            });
-        points.collect()
+        sections.retain(|_, threads| threads.len() >= MIN_HINDSIGHT_THREADS);
+        for threads in sections.values() {
+            let usual = Line::through(&Vec::from_iter(threads.iter().map(|&(_, pair)| pair)));
+            for &(place, (offset, hindsight)) in threads {
+                points[place].target = sigmoid(offset + HINDSIGHT_GAIN * (hindsight - usual.at(offset)));
+            }
+        }
+        if sections.is_empty() { Vec::new() } else { points }
     }
 
     fn inputs(&self, example: &Example) -> Inputs {

@@ -28,6 +28,11 @@ const MAX_LEAN: f64 = 0.5;
 /// A text score that has hardly varied yet is taken to spread this much, so that its noise is not blown up.
 const MIN_TEXT_SPREAD: f64 = 0.5;
 
+/// Effect sizes, in spreads, and the standard errors by which one may be larger than it seems.
+const NO_EFFECT: f64 = 0.15;
+const CLEAR_EFFECT: f64 = 0.3;
+const EFFECT_MARGIN: f64 = 2.0;
+
 /// If it takes more answers than this to lean subjective, no number does.
 const MAX_MANY_ANSWERS: u32 = 100;
 
@@ -164,20 +169,30 @@ impl Predictor {
 
     /// The weight that it gets, given that of its agreement with the text.
     fn trust(self, agreement: f64, moments: &Moments, has_base: bool) -> f64 {
-        let unless_disowned = self.prior().min(GAIN * agreement);
         match self {
-            // A poll is the asker's own word, and tells most where the text misleads. So faint agreement earns it its
-            // prior. A tag that has nothing to do with the text, or that every thread has, earns nothing.
+            // A poll is the asker's own word, and tells most where the text misleads, so it need not agree with the
+            // text. But it earns nothing if every thread is one, or if polls are just like the other threads.
             Self::Says(Signal::Poll, _) => {
-                let weight = if has_base { agreement.max(unless_disowned) } else { unless_disowned };
-                weight * (1.0 - moments.mean(self.score()))
+                let own_word = self.prior() * distinctness(moments, self.score());
+                (if has_base { agreement.max(own_word) } else { own_word }) * (1.0 - moments.mean(self.score()))
             }
             _ if has_base => agreement,
             // The counts were taught by these signals, so their agreement may only demote, and only the minor ones.
-            Self::Says(Signal::Like | Signal::Vote, _) => unless_disowned,
+            Self::Says(Signal::Like | Signal::Vote, _) => self.prior().min(GAIN * agreement),
             _ => self.prior(),
         }
     }
+}
+
+/// Zero if the threads where `mark` is one are surely like the others in their words and their answers, and one unless
+/// they may be. It goes by the largest effect size (Cohen's d) that the lessons leave possible.
+fn distinctness(moments: &Moments, mark: Score) -> f64 {
+    let (share, traits) =
+        (moments.mean(mark), [Score::QUESTION_BASE, Score::QUESTION_COUNTS, Score::ANSWER_COUNTS, Score::CROWD]);
+    let spread = (share * (1.0 - share)).sqrt().max(f64::EPSILON);
+    let correlation = traits.into_iter().map(|it| moments.correlation(mark, it).abs()).fold(0.0, f64::max);
+    let effect = (correlation + EFFECT_MARGIN / moments.count().max(1.0).sqrt()) / spread;
+    ((effect - NO_EFFECT) / (CLEAR_EFFECT - NO_EFFECT)).clamp(0.0, 1.0)
 }
 
 /// What the answers' signals say, by the weights of a new community.

@@ -2,7 +2,7 @@
 
 use super::platform::{Platform, features_of, first_p, learned};
 use crate::contract::{CommunityKey, Id, Orientation};
-use crate::model::learning::{Bag, Learner, Lesson, LessonSettings, SignalFault, Update};
+use crate::model::learning::{Bag, Learner, Lesson, LessonSettings, Section, SignalFault, Update};
 use crate::model::signals::Tally;
 use crate::model::text::{BUCKETS, Bucket};
 use crate::model::{Base, Model};
@@ -128,4 +128,50 @@ fn with_no_base_meaningless_poll_tags_lose_their_weight() {
     assert!(platform.accuracy(&learner) > 0.72, "{}", platform.accuracy(&learner));
     let poll = learner.report().signals.into_iter().find(|it| it.signal == crate::contract::Signal::Poll).unwrap();
     assert!(poll.weight < 0.3, "{poll:?}");
+}
+
+#[test]
+fn unlike_sites_in_one_community_do_not_teach_their_own_words_as_a_class() {
+    let score_of_site_word = |has_prefix: bool| {
+        let (mut platform, word) = (Platform::new(), |site: Bucket| BUCKETS as Bucket - 1 - site);
+        let (mut learner, mut random) = (platform.learner(""), fastrand::Rng::with_seed(2));
+        platform.teach(&mut learner, 1500, |lesson, truth, _| {
+            // Site 1 has nine in ten of the subjective questions, and site 0 of the objective ones.
+            let site = Bucket::from((truth == Orientation::Subjective) == (random.f64() < 0.9));
+            lesson.question = Bag::new([lesson.question.buckets(), &[word(site)]].concat());
+            let id = Id::new(if has_prefix { format!("site{site}:7") } else { "7".into() }).unwrap();
+            lesson.section = Section::of(&id, "");
+        });
+        learned(&learner).question_counts.score([&[word(1)][..]])
+    };
+    let (with, without) = (score_of_site_word(true), score_of_site_word(false));
+    assert!(without > 1.0 && with.abs() < 0.3, "{with} {without}");
+}
+
+#[test]
+fn with_no_base_lopsided_labels_do_not_send_everything_one_way() {
+    let mut platform = Platform::new();
+    platform.has_base = false;
+    let (mut learner, mut random) = (platform.learner(""), fastrand::Rng::with_seed(4));
+    for (lesson, truth) in (0..1500).map(|_| platform.thread()) {
+        if truth == Orientation::Subjective || random.f64() < 0.04 {
+            let lesson = Lesson { label: Some(truth), evidence: Default::default(), ..lesson };
+            learner.apply(&Update::new(None, Some(lesson)).unwrap());
+        }
+    }
+    assert!(platform.accuracy(&learner) > 0.7, "{}", platform.accuracy(&learner));
+}
+
+/// If this fails, two releases would fold one log into different models: raise `RULES`, and then change the checksum.
+#[test]
+fn the_rules_are_pinned_to_their_version() {
+    let (mut platform, mut random) = (Platform::new(), fastrand::Rng::with_seed(6));
+    let mut learner = platform.learner("learning.half_life = 200");
+    platform.teach(&mut learner, 700, |lesson, truth, _| {
+        move_to(random.u64(..2), lesson);
+        super::heads::assess(lesson, truth, &mut random);
+        lesson.label = Some(truth).filter(|_| random.f64() < 0.1);
+    });
+    let checksum = crc32fast::hash(&postcard::to_stdvec(learner.model()).unwrap());
+    assert_eq!((super::super::RULES, checksum), (2, 0));
 }
