@@ -22,6 +22,9 @@ use crate::model::{Evidence, Fusion, Heads, Inputs, Learned, TextScore, sigmoid}
 const REVIEW_EVERY: u64 = 128;
 const FIRST_REVIEW: u64 = 16;
 
+/// With no labels, fewer lessons than this would add only noise to a base, so they leave its fusion as it is.
+const MIN_LESSONS: f64 = 100.0;
+
 /// The answers and signals are clear about a thread when they lean this far, in spreads of a text view.
 const CLEAR_HINDSIGHT: f64 = 1.0;
 
@@ -214,7 +217,10 @@ impl CommunityLearner {
         }
         let (moments, sources) = (&self.ledger.moments, sources(conditions, self.guard));
         self.labeller = LabelModel::fit(moments, sources, learned.fusion.question, &self.corrections);
-        let unlabelled = adaptation::adapt(&self.start.fusion, learned, moments, &self.labeller, sources);
+        let unlabelled = match sources.base && self.examples.labelled.is_empty() && moments.count() < MIN_LESSONS {
+            true => self.start.fusion.clone(),
+            false => adaptation::adapt(&self.start.fusion, learned, moments, &self.labeller, sources),
+        };
         if refits {
             self.corrections = Corrections::fit(&self.examples.sample(|_| true), &unlabelled, &self.settings.signals());
         }

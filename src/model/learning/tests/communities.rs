@@ -17,7 +17,7 @@ fn key(community: u64) -> CommunityKey {
 }
 
 #[test]
-fn a_community_learns_the_same_whatever_else_is_in_the_log() {
+fn a_community_learns_the_same_whatever_else_is_in_the_log_and_a_small_one_routes_as_before() {
     let (mut platform, mut other) = (Platform::new(), Platform::new());
     let (mut alone, mut together) = (platform.learner(""), platform.learner(""));
     platform.teach(&mut alone, 1000, |lesson, _, _| {
@@ -35,6 +35,7 @@ fn a_community_learns_the_same_whatever_else_is_in_the_log() {
 
     let (mut stranger, untaught) = (platform.thread().0, platform.learner(""));
     move_to(3, &mut stranger);
+    platform.teach(&mut together, 99, |lesson, _, _| move_to(3, lesson));
     assert_eq!(first_p(&stranger, &together), first_p(&stranger, &untaught));
 }
 
