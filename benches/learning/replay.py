@@ -159,7 +159,9 @@ class Study:
     def part_floods(self) -> None:
         start, files = self.unseen["stackexchange"], self.labelled("stackexchange")
         for fault in ("flipped", "all subjective", "all objective"):
-            flood = list(streams.lines(streams.flood(self.threads("stackexchange"), FLOOD_THREADS, fault)))
+            flood = list(
+                streams.lines(streams.flood(self.threads("stackexchange"), self.bench.sized(FLOOD_THREADS), fault))
+            )
             with self.replaying(start) as replay:
                 self.row(f"Signals {fault}", start, replay(flood), files)
                 self.row(f"Signals {fault}, then a clean replay", start, replay(self.events["stackexchange"]), files)
