@@ -19,7 +19,6 @@ mod tensor;
 mod tokenizer;
 mod training;
 mod tuned;
-mod unigram;
 mod weights;
 
 pub use crate::model::Opinion;

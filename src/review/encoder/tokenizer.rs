@@ -6,8 +6,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, json};
 use tokenizers::EncodeOptions;
 
-use super::unigram::Unigram;
-
 pub type Token = u32;
 
 /// How a question ends. Japanese and Chinese often have a particle or a polite request in place of a mark.
@@ -33,41 +31,27 @@ impl Vocabulary {
 }
 
 pub struct Tokenizer {
-    inner: Inner,
+    inner: tokenizers::Tokenizer,
     question_ends: HashSet<Token>,
     pub unknown: Token,
     pub start: Token,
     pub separator: Token,
 }
 
-enum Inner {
-    Unigram(Unigram),
-    Other(tokenizers::Tokenizer),
-}
-
 impl Tokenizer {
     pub fn new(vocabulary: Vocabulary, bytes: &[u8]) -> Result<Self> {
-        let other = |built: tokenizers::Result<_>| built.map(Inner::Other).map_err(|cause| anyhow!(cause));
         let inner = match vocabulary {
-            Vocabulary::WordPiece => other(tokenizers::from_str(&uncased_bert(str::from_utf8(bytes)?)))?,
-            Vocabulary::Tokenizer => match Unigram::new(bytes) {
-                Some(unigram) => Inner::Unigram(unigram),
-                None => other(tokenizers::from_bytes(bytes))?,
-            },
+            Vocabulary::WordPiece => tokenizers::from_str(&uncased_bert(str::from_utf8(bytes)?)),
+            Vocabulary::Tokenizer => tokenizers::from_bytes(bytes),
         };
+        let inner = inner.map_err(|cause| anyhow!(cause))?;
         let find = |names: [&str; 2]| {
-            let token = names.iter().find_map(|name| match &inner {
-                Inner::Unigram(unigram) => unigram.token(name),
-                Inner::Other(other) => other.token_to_id(name),
-            });
+            let token = names.iter().find_map(|name| inner.token_to_id(name));
             token.with_context(|| format!("the vocabulary lacks {}", names.join(" or ")))
         };
-        let if_ending = |piece: &str, token| QUESTION_ENDINGS.iter().any(|it| piece.ends_with(it)).then_some(token);
+        let ends_question = |piece: &str| QUESTION_ENDINGS.iter().any(|ending| piece.ends_with(ending));
         Ok(Self {
-            question_ends: match &inner {
-                Inner::Unigram(unigram) => unigram.pieces().filter_map(|(piece, id)| if_ending(piece, id)).collect(),
-                Inner::Other(other) => other.get_vocab(false).filter_map(|(piece, id)| if_ending(&piece, id)).collect(),
-            },
+            question_ends: inner.get_vocab(false).filter(|(piece, _)| ends_question(piece)).map(|(_, id)| id).collect(),
             unknown: find(["[UNK]", "<unk>"])?,
             start: find(["[CLS]", "<s>"])?,
             separator: find(["[SEP]", "</s>"])?,
@@ -77,13 +61,9 @@ impl Tokenizer {
 
     /// Text stays text: a user who writes `[SEP]` gets three ordinary tokens.
     pub fn tokens(&self, text: &str) -> Result<Vec<Token>> {
-        let inner = match &self.inner {
-            Inner::Unigram(unigram) => return unigram.tokens(text),
-            Inner::Other(other) => other,
-        };
         let options = EncodeOptions::no_specials().with_encode_special_tokens(true);
         let mut tokens = Vec::new();
-        inner
+        self.inner
             .encode_into(text, &options.without_padding().without_truncation(), &mut tokens)
             .map_err(|cause| anyhow!(cause))?;
         Ok(tokens.into_iter().map(tokenizers::Token::id).collect())
