@@ -34,6 +34,10 @@ def figure(title: str, axis: str, curves: dict[str, Curve]) -> str:
         path = " ".join(f"{across(count):.1f},{up(share):.1f}" for count, share in curve)
         parts.append(f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>')
         parts.append(text(LEFT + PLOT_WIDTH * place / len(curves), bottom + 58, f"— {name}", "start", colour))
+    return picture(parts)
+
+
+def picture(parts: list[str]) -> str:
     size, body = f'width="{WIDTH}" height="{HEIGHT}"', "\n".join(parts)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">\n'
