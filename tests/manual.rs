@@ -72,7 +72,7 @@ fn the_readme_leads_to_every_page() {
 
 #[test]
 fn every_command_shown_exists_with_its_flags() {
-    let command = regex::Regex::new(r"(?m)(?:^\s*|[$|] )askroute ((?:model )?[a-z][a-z-]*)([^|\n#]*)").unwrap();
+    let command = regex::Regex::new(r"(?m)(?:^\s*|[$|] )askroute ((?:model |label )?[a-z][a-z-]*)([^|\n#]*)").unwrap();
     let mut checked = 0;
     for page in pages() {
         let mut in_block = false;
