@@ -64,6 +64,10 @@ impl Labelled {
         self.origin == LabelOrigin::Moderator
     }
 
+    fn is_correction(&self) -> bool {
+        self.is_moderators() && self.label != self.example.routed
+    }
+
     fn trust(&self) -> f64 {
         if self.origin.judge() == Judge::Teacher { TEACHER_WEIGHT } else { 1.0 }
     }
@@ -73,7 +77,12 @@ impl Examples {
     /// The labels among the examples that are `wanted`, weighted to stand for the community's questions.
     pub fn sample(&self, wanted: impl Fn(&Example) -> bool) -> Vec<Weighted<'_>> {
         let (mut sample, mut strata) = (Vec::new(), [Vec::new(), Vec::new()]);
-        for labelled in self.labelled.iter().filter(|labelled| wanted(&labelled.example)) {
+        // Where nearly all labels are corrections, one that sides with the shipped models was still chosen as a mistake,
+        // and must not pass for a confirmation.
+        let corrections = self.corrections();
+        let are_chosen = corrections > USUAL_ODDS * (self.labelled.len() as f64 - corrections + 1.0);
+        let misleads = |it: &Labelled| are_chosen && it.is_correction() && it.example.shipped_route() == Some(it.label);
+        for labelled in self.labelled.iter().filter(|labelled| wanted(&labelled.example) && !misleads(labelled)) {
             let weighted = Weighted::new(&labelled.example, labelled.label, labelled.trust());
             match labelled.example.shipped_route().filter(|_| labelled.is_moderators()) {
                 Some(route) => strata[route as usize].push(weighted),
@@ -93,19 +102,22 @@ impl Examples {
     /// How often a tier was right only with what it had learned, and how often only without. Whatever routes the
     /// questions loses every correction, so those losses count only as far as confirmed routes bear them out.
     pub fn wins_and_losses(&self, tier: impl Fn(&Labelled) -> Option<Contest>) -> [f64; 2] {
-        let is_correction = |labelled: &Labelled| labelled.is_moderators() && labelled.label != labelled.example.routed;
-        let corrections = self.labelled.iter().filter(|labelled| is_correction(labelled)).count() as f64;
+        let corrections = self.corrections();
         let borne_out = ((self.labelled.len() as f64 - corrections) / (USUAL_ODDS * corrections)).min(1.0);
         let (mut wins, mut losses) = (0.0, 0.0);
         for labelled in &self.labelled {
             match tier(labelled).filter(|contest| contest.shipped != contest.learned) {
                 None => {}
                 Some(contest) if contest.learned == labelled.label => wins += labelled.trust(),
-                Some(_) if is_correction(labelled) => losses += borne_out,
+                Some(_) if labelled.is_correction() => losses += borne_out,
                 Some(_) => losses += labelled.trust(),
             }
         }
         [wins, losses]
+    }
+
+    fn corrections(&self) -> f64 {
+        self.labelled.iter().filter(|labelled| labelled.is_correction()).count() as f64
     }
 }
 
