@@ -31,6 +31,9 @@ const CONFIDENCE_MARGIN: f64 = 0.4;
 /// rare class, and at one it treats both as equally common. Halfway serves macro-F1.
 const BALANCING: f64 = 0.5;
 
+/// Picked questions come from both sides of the threshold in turn, so their mix understates how rare a class is.
+const PICKED_BALANCING: f64 = 1.0;
+
 pub struct Weighted<'a> {
     pub example: &'a Example,
     pub label: Orientation,
@@ -95,7 +98,8 @@ impl Examples {
             let shift = if draws_another_line(&stratum, route) { 0.0 } else { shift_of_choice(&stratum) };
             sample.extend(stratum.into_iter().map(|weighted| Weighted { shift, ..weighted }));
         }
-        balance(&mut sample);
+        let picked = self.labelled.iter().filter(|labelled| labelled.origin == LabelOrigin::Picked).count() as f64;
+        balance(&mut sample, BALANCING + (PICKED_BALANCING - BALANCING) * picked / self.labelled.len().max(1) as f64);
         sample
     }
 
@@ -152,11 +156,11 @@ fn shift_of_choice(stratum: &[Weighted]) -> f64 {
 }
 
 /// Shifts weight towards the rarer class, and keeps the total.
-fn balance(sample: &mut [Weighted]) {
+fn balance(sample: &mut [Weighted], power: f64) {
     let mut totals = [0.0; 2];
     sample.iter().for_each(|weighted| totals[weighted.label as usize] += weighted.weight);
     // The added one keeps a class of a few faint labels from being blown up.
-    let factors = totals.map(|total: f64| libm::pow(total + 1.0, -BALANCING));
+    let factors = totals.map(|total: f64| libm::pow(total + 1.0, -power));
     let scale = totals.iter().sum::<f64>() / totals.iter().zip(factors).map(|(total, by)| total * by).sum::<f64>();
     sample.iter_mut().for_each(|weighted| weighted.weight *= scale * factors[weighted.label as usize]);
 }
