@@ -40,7 +40,7 @@ fn short_chaos() {
 
 /// `EVENTS`, `FAULTS` and `SEED` in the environment change its size and its dice.
 #[test]
-#[ignore = "takes about ten minutes: scripts/test-long"]
+#[ignore = "takes a quarter of an hour: scripts/test-long"]
 fn long_chaos() {
     let mut rng = Rng::with_seed(number("SEED", 1) as u64);
     let mix = [(Kill, 6), (KillAndDeleteState, 2), (KillPastSession, 1), (Freeze, 6), (FreezePastSession, 1)];
