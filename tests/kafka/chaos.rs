@@ -179,7 +179,7 @@ impl<'a> Storm<'a> {
     /// Two of them are static members of the group. Two have batches so small that one is handled while another commits.
     fn spawn(&self, slot: usize) -> Instance {
         let settings: [&[&str]; 3] =
-            [&["kafka.instance=0"], &["kafka.instance=1", "daemon.max_batch=200"], &["daemon.max_batch=200"]];
+            [&["kafka.instance=0"], &["kafka.instance=1", "daemon.max_batch=1000"], &["daemon.max_batch=1000"]];
         let instance = self.platform.spawn_with(&slot.to_string(), settings[slot]);
         instance.address();
         instance

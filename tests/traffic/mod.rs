@@ -57,7 +57,8 @@ pub fn threads(rng: &mut Rng, ids: std::ops::Range<usize>) -> Vec<Value> {
             fields["occurred_at"] = time.into();
             events.push(event(kind, &id, fields));
         };
-        add("question", json!({"title": text(rng), "body": text(rng)}), time);
+        // Without the mark, one in 4,000 would seem to ask nothing, and so rightly teach no lesson.
+        add("question", json!({"title": text(rng) + "?", "body": text(rng)}), time);
         let mut deleted = Vec::new();
         for _ in 0..rng.usize(..17) {
             time += rng.u64(..200) * rng.u64(..2);
