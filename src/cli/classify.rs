@@ -12,6 +12,8 @@ use crate::contract::{Id, Orientation, Reason, Route};
 use crate::engine::routing::{Grounds, Post};
 use crate::intake::{Answers, Needs, ThreadsFile};
 use crate::kafka::{Cluster, LessonLog};
+#[cfg(feature = "lab")]
+use crate::lab::baselines::Classifier;
 use crate::model::text::Features;
 use crate::model::thread::{Question, WholeThread};
 use crate::model::{Explanation, Model};
@@ -68,11 +70,13 @@ impl Args {
             return self.by_model(replica.scorer().model, replica.scorer().name, context);
         }
         let path = self.model.as_deref().or(context.settings.model.path());
-        #[cfg(feature = "lab")]
-        if let Some(baseline) = baseline::load(path)? {
-            return self.by_baseline(&baseline, context);
-        }
+        #[cfg(not(feature = "lab"))]
         let model = Model::load(path)?;
+        #[cfg(feature = "lab")]
+        let model = match Classifier::load(path)? {
+            Classifier::Model(model) => *model,
+            Classifier::Baseline(baseline, _) => return self.by_baseline(&baseline, context),
+        };
         self.by_model(&model, &ModelReplica::first_name(&model)?, context)
     }
 

@@ -1,9 +1,8 @@
 //! Classifying with one of the papers' baselines, which the daemon cannot run.
 
 use std::io::Write;
-use std::path::Path;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::{Args, Line};
 use crate::cli::{Context, stdout};
@@ -11,20 +10,7 @@ use crate::contract::{Orientation, Reason, Route};
 use crate::intake::{Needs, ThreadsFile};
 use crate::lab::baselines::Baseline;
 use crate::lab::baselines::features::Scratch;
-use crate::model::BASELINE_FORMAT;
 use crate::model::thread::WholeThread;
-use crate::stored;
-
-/// Nothing, unless the file holds a baseline.
-pub(super) fn load(path: Option<&Path>) -> Result<Option<Baseline>> {
-    let Some(path) = path else { return Ok(None) };
-    let bytes = stored::read_file(path)?;
-    BASELINE_FORMAT
-        .matches(&bytes)
-        .then(|| Baseline::from_bytes(&bytes))
-        .transpose()
-        .with_context(|| path.display().to_string())
-}
 
 impl Args {
     pub(super) fn by_baseline(&self, baseline: &Baseline, Context { settings, bad_lines, .. }: &Context) -> Result<()> {

@@ -88,7 +88,7 @@ impl Baseline {
         BASELINE_FORMAT.encode(&(Features::fingerprint(), self))
     }
 
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+    pub(super) fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (fingerprint, baseline): (u64, Self) = BASELINE_FORMAT.decode(bytes)?;
         for UnitClassifier { recipe, linear, .. } in &baseline.views {
             let same_features = recipe.features != FeatureSet::Engine || fingerprint == Features::fingerprint();
